@@ -1,0 +1,1 @@
+"""The generators in PyTorch, and their export to ONNX."""

@@ -1,0 +1,1 @@
+"""The two generators, and the stages and layers that they share."""

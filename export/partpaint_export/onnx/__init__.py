@@ -1,0 +1,1 @@
+"""From a PyTorch generator to the self-describing ONNX file."""

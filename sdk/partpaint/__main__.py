@@ -1,0 +1,3 @@
+from partpaint.cli import main
+
+main(prog_name="partpaint")

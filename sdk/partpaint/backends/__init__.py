@@ -1,0 +1,42 @@
+"""What runs the network. A backend asked for by name runs or raises; "auto" takes the fastest that works."""
+
+import importlib
+import logging
+import os
+
+from partpaint.backends.base import Backend
+from partpaint.errors import PartPaintError
+from partpaint.model.file import Model
+
+log = logging.getLogger("partpaint")
+
+# Fastest first. Each is imported only when it is tried.
+BACKENDS = {
+    "cuda": "partpaint.backends.cuda:CudaBackend",
+    "tensorrt": "partpaint.backends.tensorrt:TensorRtBackend",
+    "onnx-cuda": "partpaint.backends.onnx_runtime:OnnxCudaBackend",
+    "cpu": "partpaint.backends.onnx_runtime:CpuBackend",
+}
+
+
+def start(name: str, model: Model) -> Backend:
+    module, _, kind = BACKENDS[name].partition(":")
+    backend: Backend = getattr(importlib.import_module(module), kind)(model)
+    return backend
+
+
+def open_backend(name: str, path: str | os.PathLike[str] | None) -> Backend:
+    if name != "auto" and name not in BACKENDS:
+        raise PartPaintError(f"there is no backend {name!r}: choose auto, {', '.join(BACKENDS)}")
+    model = Model.load(path)
+    if name != "auto":
+        return start(name, model)
+    for candidate in list(BACKENDS)[:-1]:
+        try:
+            backend = start(candidate, model)
+        except PartPaintError as error:
+            log.info("not using the %s backend: %s", candidate, error)
+        else:
+            log.info("using the %s backend, the fastest that works here", candidate)
+            return backend
+    return start("cpu", model)

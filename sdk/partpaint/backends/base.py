@@ -1,0 +1,37 @@
+"""The one lifecycle that all backends share."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from partpaint.framing import host
+from partpaint.framing.frame import Frame
+from partpaint.model.file import Model
+
+
+class Backend(ABC):
+    name: str
+
+    def __init__(self, model: Model) -> None:
+        self.info = model.info
+
+    @abstractmethod
+    def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The network alone, on a batch of host arrays as the ONNX file takes them: painting and source map."""
+
+    def session(self) -> AbstractContextManager[object]:
+        """Held for the length of one call of a Painter."""
+        return nullcontext()
+
+    def paint(self, frames: list[Frame]) -> None:
+        """Paints frames that do not depend on each other."""
+        for frame in frames:
+            with frame.on_host():
+                image, mask = host.cut(frame)
+                painting, source = self.run(image[None], mask[None], frame.noise[None])
+                host.paste(frame, image, painting[0], source[0])
+            frame.mark_painted()
+
+    def close(self) -> None:  # noqa: B027
+        """Frees what the garbage collector would not."""

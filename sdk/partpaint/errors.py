@@ -1,0 +1,24 @@
+"""Errors that a user can cause, and can mend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class PartPaintError(Exception):
+    """Bad input, a missing dependency or an unusable backend. The message says what to do."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Name the extra to install when an import inside the block fails."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise PartPaintError(
+            f"{error.name} is not installed: install partpaint's `{extra}` extra (in a clone: pip install '.[{extra}]')"
+        ) from error
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's message, fit to quote in ours."""
+    return " ".join(str(getattr(error, "strerror", None) or error).split())[:300] or type(error).__name__

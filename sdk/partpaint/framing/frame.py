@@ -1,0 +1,143 @@
+"""One window of one picture, with all that can be worked out from its mask."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from partpaint.framing.windows import BLOCK, Box, Window
+from partpaint.model.file import ModelInfo
+from partpaint.pictures.residence import is_on_gpu, on_host
+
+Pixels = Any  # [H, W, C]: a NumPy array, or a `partpaint_kernels.device.DeviceArray`
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """A picture that is being painted. Its masks are 0 or 255, and are cleared as windows are pasted."""
+
+    pixels: Pixels  # 1 or 3 channels
+    hole: np.ndarray
+    unknown: np.ndarray  # the hole, and any other pixels that must not be painted from
+    seed: int
+
+
+class Frame:
+    def __init__(self, canvas: Canvas, window: Window, info: ModelInfo) -> None:
+        self.canvas, self.window, self.info = canvas, window, info
+        self.scale, self.size = window.scale, window.size
+        self.pixels, self.unknown = canvas.pixels[window.box], canvas.unknown[window.box]
+        # How much of the network's input the picture fills.
+        self.extent = (-(-self.unknown.shape[0] // self.scale), -(-self.unknown.shape[1] // self.scale))
+        rows, columns = (
+            slice(target.start - box.start, target.stop - box.start)
+            for target, box in zip(window.target, window.box, strict=True)
+        )
+        self.target: Box = (rows, columns)
+
+    @property
+    def network_size(self) -> tuple[int, int]:
+        return (self.size[1], self.size[0]) if self.canvas.seed & 4 else self.size
+
+    @property
+    def noise(self) -> np.ndarray:
+        return _noise(self.canvas.seed, self.info.noise_shape(*self.network_size))
+
+    def upright(self, turned: Pixels) -> Pixels:
+        """A view of a network array [..., H, W] the way up that the picture is.
+
+        The noise changes a fill very little, so a seed also picks one of eight ways to turn the window.
+        """
+        seed = self.canvas.seed
+        turned = turned.swapaxes(-1, -2) if seed & 4 else turned
+        return turned[..., :: -1 if seed & 2 else 1, :: -1 if seed & 1 else 1]
+
+    @cached_property
+    def paints(self) -> np.ndarray:
+        """The pixels of the target that this window paints."""
+        hole = self.canvas.hole[self.window.target]
+        blocks = self.window.blocks.view(np.uint8)
+        owned = blocks.repeat(BLOCK, 1)[:, : hole.shape[1]].repeat(BLOCK, 0)[: hole.shape[0]]
+        return np.bitwise_and(owned, hole, out=owned)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """The network's mask, True where less than half of a pixel is known."""
+        if self.scale == 1:
+            return self.mirrored(self.unknown) > 0
+        known = 255 - box_mean(self.unknown, self.scale, outside=255)
+        return self.mirrored(known) <= known.max() // 2
+
+    @cached_property
+    def donors(self) -> np.ndarray | None:
+        """For each cell, the flat index of the nearest cell that can give detail. None if no detail is added.
+
+        Detail is read half a cell past a donor's edges, so all of its neighbours must be known too.
+        """
+        if self.scale == 1:
+            return None
+        side = self.scale * self.info.cell_size
+        rows, columns = self.unknown.shape[0] // side, self.unknown.shape[1] // side
+        if min(rows, columns) < 3:
+            return None
+        by_row = self.unknown[: rows * side, : columns * side].reshape(rows, side, -1).max(1)
+        spoilt = cv2.dilate(by_row.reshape(rows, columns, side).max(2), np.ones((3, 3), np.uint8))
+        spoilt[[0, -1]] = spoilt[:, [0, -1]] = 255
+        if spoilt.all():
+            return None
+        height, width = (side // self.info.cell_size for side in self.size)
+        nearest = nearest_zero(
+            spoilt, np.arange(height * width, dtype=np.int32).reshape(height, width)[:rows, :columns]
+        )
+        return np.pad(nearest, ((0, height - rows), (0, width - columns)), "symmetric")
+
+    @property
+    def donors_by_source(self) -> np.ndarray:
+        """The same table, indexed by the values of the network's source map."""
+        assert self.donors is not None
+        turned = np.empty([side // self.info.cell_size for side in self.network_size], np.int32)
+        self.upright(turned)[...] = self.donors
+        return turned.ravel()
+
+    def mirrored(self, reduced: np.ndarray) -> np.ndarray:
+        """Fill the network's input where the picture is too small for it."""
+        below, beside = self.size[0] - self.extent[0], self.size[1] - self.extent[1]
+        return cv2.copyMakeBorder(reduced, 0, below, 0, beside, cv2.BORDER_REFLECT)
+
+    @contextmanager
+    def on_host(self) -> Iterator[None]:
+        """Lets a backend that runs on host arrays paint a window of a GPU array."""
+        resident, self.pixels = self.pixels, on_host(self.pixels)
+        yield
+        if is_on_gpu(resident):
+            resident[self.target] = self.pixels[self.target]
+
+    def mark_painted(self) -> None:
+        painted = self.paints * np.uint8(255)
+        for mask in (self.canvas.hole, self.canvas.unknown):
+            view = mask[self.window.target]
+            cv2.subtract(view, painted, dst=view)
+
+
+def box_mean(values: np.ndarray, scale: int, outside: int) -> np.ndarray:
+    """The mean of each square of `scale` pixels."""
+    below, beside = -values.shape[0] % scale, -values.shape[1] % scale
+    if below or beside:
+        values = cv2.copyMakeBorder(values, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=[outside] * 4)
+    return cv2.resize(values, (values.shape[1] // scale, values.shape[0] // scale), interpolation=cv2.INTER_AREA)
+
+
+def nearest_zero(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """At each position, the value at the nearest position where the mask is zero."""
+    labels = cv2.distanceTransformWithLabels(mask, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    labels -= 1  # they count the zeros in reading order, from one
+    return np.asarray(values[mask == 0][labels])
+
+
+@lru_cache(32)
+def _noise(seed: int, shape: tuple[int, int, int]) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)

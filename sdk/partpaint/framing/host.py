@@ -1,0 +1,58 @@
+"""Cuts a frame out for the network and pastes its painting back, on the CPU."""
+
+import numpy as np
+
+from partpaint.errors import PartPaintError
+from partpaint.framing import detail
+from partpaint.framing.frame import Frame, box_mean
+from partpaint.framing.trend import hold_to_trend
+
+FLOAT_RANGE = (-0.25, 1.25)  # resampling overshoots a little; more means another convention
+OUT_OF_RANGE = "a float picture must be finite and in 0 to 1: divide by 255, or pass it as uint8"
+
+
+def white_of(dtype: np.dtype) -> float:
+    return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+
+
+def cut(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """The network's image [3, H, W] and mask [1, H, W]."""
+    scale, white = frame.scale, white_of(frame.pixels.dtype)
+    band = scale * max(1, detail.BAND_PIXELS // (scale * frame.unknown.shape[1]))
+    reduced = []
+    for top in range(0, len(frame.unknown), band):
+        known = frame.unknown[top : top + band] == 0
+        part = frame.pixels[top : top + band].astype(np.float32, order="C")
+        # Blanked before it is reduced, or what was under the mask would leak into the fill.
+        if not known.all():
+            part[~known] = 0
+        cover = box_mean(known.astype(np.float32), scale, outside=0)[..., None]
+        reduced.append(box_mean(part, scale, outside=0).reshape(*cover.shape[:2], -1) / (cover.clip(1e-9) * white))
+    colours = np.atleast_3d(frame.mirrored(np.concatenate(reduced)))
+    if not FLOAT_RANGE[0] <= colours.min() <= colours.max() <= FLOAT_RANGE[1]:
+        raise PartPaintError(OUT_OF_RANGE)
+    image, mask = (np.empty((channels, *frame.network_size), np.float32) for channels in (3, 1))
+    frame.upright(image)[...] = colours.transpose(2, 0, 1)
+    frame.upright(mask)[...] = frame.mask
+    return image, mask
+
+
+def paste(frame: Frame, image: np.ndarray, painting: np.ndarray, source: np.ndarray) -> None:
+    image, painting = frame.upright(image), frame.upright(painting)
+    if not np.isfinite(painting).all():
+        raise PartPaintError("the model painted values that are not finite: its weights have diverged")
+    composite = np.where(frame.mask, hold_to_trend(painting, image, frame.mask, frame.extent).clip(0, 1), image)
+    sources = None
+    if frame.donors is not None:
+        descriptions = detail.describe(composite, frame.mask, frame.info.cell_size)
+        sources = detail.smooth_sources(frame.donors_by_source[frame.upright(source)], frame.donors, descriptions)
+
+    target, white = frame.pixels[frame.target], white_of(frame.pixels.dtype)
+    colours = (composite if target.shape[2] == 3 else composite.mean(0, keepdims=True)).transpose(1, 2, 0) * white
+    bands = [(slice(None), colours[frame.target])] if frame.scale == 1 else detail.enlarge(frame, colours, sources)
+    for rows, band in bands:
+        band = band.clip(0, white)
+        if target.dtype.kind != "f":
+            np.rint(band, out=band)
+        where = frame.paints[rows].view(bool).repeat(target.shape[2], 1).reshape(band.shape)
+        np.copyto(target[rows], band.astype(target.dtype), where=where)

@@ -1,0 +1,87 @@
+"""Opens a model.onnx and reads its description. docs/model-format.md specifies the format."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from partpaint.errors import PartPaintError, one_line
+
+FORMAT_VERSION = 1
+DOMAIN = "partpaint"
+BUNDLED = Path(__file__).parent.parent / "bundled" / "edge.onnx"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """All that the SDK knows of a network. Sizes are in pixels."""
+
+    generator: str
+    trained_size: int
+    size_multiple: int
+    fixed_size: bool  # True if it runs at `trained_size` only
+    noise_channels: int
+    noise_stride: int
+    cell_size: int  # the side of one entry of the source map
+    tolerance: float  # the mean error in the hole, in levels of 255, that float16 may cause
+    licence: str
+
+    def noise_shape(self, height: int, width: int) -> tuple[int, int, int]:
+        return self.noise_channels, height // self.noise_stride, width // self.noise_stride
+
+    def to_metadata(self) -> dict[str, str]:
+        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {f"{DOMAIN}.{name}": json.dumps(value) for name, value in fields.items()}
+
+    @classmethod
+    def from_metadata(cls, metadata: dict[str, str], path: Path) -> "ModelInfo":
+        try:
+            version = int(metadata[f"{DOMAIN}.format_version"])
+            if version > FORMAT_VERSION:
+                raise PartPaintError(f"{path} has format version {version}, from a newer release: upgrade partpaint")
+            return cls(**{name: json.loads(metadata[f"{DOMAIN}.{name}"]) for name in cls.__dataclass_fields__})
+        except (KeyError, ValueError) as error:
+            raise PartPaintError(f"{path} is not a partpaint model: make one with `partpaint export`") from error
+
+
+def weights_digest(proto: onnx.ModelProto) -> str:
+    digest = hashlib.sha256()
+    for tensor in proto.graph.initializer:
+        digest.update(tensor.raw_data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    proto: onnx.ModelProto
+    info: ModelInfo
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> "Model":
+        path = BUNDLED if path is None else Path(path)
+        try:
+            proto = onnx.load_model_from_string(path.read_bytes())
+        except OSError as error:
+            raise PartPaintError(f"cannot read the model {path}: {one_line(error)}") from error
+        except DecodeError as error:
+            raise PartPaintError(
+                f"{path} is damaged or is not an ONNX model: make one from a checkpoint with `partpaint export`"
+            ) from error
+        metadata = {entry.key: entry.value for entry in proto.metadata_props}
+        info = ModelInfo.from_metadata(metadata, path)
+        # Damaged weights still parse, and would paint a wrong picture. A tool that rewrites
+        # weights on purpose drops the key.
+        if (recorded := metadata.get(f"{DOMAIN}.weights_sha256")) and recorded != weights_digest(proto):
+            raise PartPaintError(f"{path} is damaged: its weights do not match their checksum. Copy or export it again")
+        return cls(path, proto, info)
+
+    @cached_property
+    def digest(self) -> str:
+        """Names this exact model in caches."""
+        return hashlib.sha256(self.proto.SerializeToString()).hexdigest()
