@@ -19,6 +19,17 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def gpu_errors() -> Iterator[None]:
+    """The kernels package cannot import this one, so its errors are translated."""
+    from partpaint_kernels.errors import GpuError
+
+    try:
+        yield
+    except GpuError as error:
+        raise PartPaintError(str(error)) from error
+
+
 def one_line(error: BaseException) -> str:
     """Another library's message, fit to quote in ours."""
     return " ".join(str(getattr(error, "strerror", None) or error).split())[:300] or type(error).__name__

@@ -9,7 +9,7 @@ from typing import Any
 
 from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
-from partpaint.errors import PartPaintError
+from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.framing import jobs
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
@@ -57,7 +57,7 @@ class Painter:
             batch = Batch(image, self.max_megapixels)
             holes = batch.holes(mask, grow, invert)
             canvases = batch.canvases([Sides()] * len(holes), out)
-            _paint(backend, [jobs.fill(*pair, backend.info, seed) for pair in zip(canvases, holes, strict=True)])
+            _paint(backend, [jobs.fill(*pair, backend.layout, seed) for pair in zip(canvases, holes, strict=True)])
             return batch.result()
 
     def outpaint(
@@ -81,7 +81,7 @@ class Painter:
             batch = Batch(image, self.max_megapixels)
             sides = [given if ratio is None else Sides.for_aspect(*picture.size, ratio) for picture in batch.pictures]
             canvases = batch.canvases(sides, out)
-            _paint(backend, [jobs.extend(*pair, backend.info, seed) for pair in zip(canvases, sides, strict=True)])
+            _paint(backend, [jobs.extend(*pair, backend.layout, seed) for pair in zip(canvases, sides, strict=True)])
             return batch.result()
 
     def close(self) -> None:
@@ -100,7 +100,7 @@ class Painter:
     def _session(self) -> Iterator[Backend]:
         if (backend := self._backend) is None:
             raise PartPaintError("this Painter is closed: make a new one")
-        with backend.session():
+        with gpu_errors(), backend.session():
             yield backend
 
 

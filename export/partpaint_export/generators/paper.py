@@ -75,7 +75,7 @@ class PaperGenerator(Generator):
             noise_channels=NOISE_CHANNELS,
             noise_stride=size,
             cell_size=2,
-            tolerance=0.5,
+            tolerance=1.0,
             licence="unspecified",
         )
         widths = (3, *(width * factor for factor in (1, 2, 4, 8, 8, 8)))

@@ -5,7 +5,7 @@ import logging
 import os
 
 from partpaint.backends.base import Backend
-from partpaint.errors import PartPaintError
+from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.model.file import Model
 
 log = logging.getLogger("partpaint")
@@ -21,7 +21,8 @@ BACKENDS = {
 
 def start(name: str, model: Model) -> Backend:
     module, _, kind = BACKENDS[name].partition(":")
-    backend: Backend = getattr(importlib.import_module(module), kind)(model)
+    with gpu_errors():
+        backend: Backend = getattr(importlib.import_module(module), kind)(model)
     return backend
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from partpaint.framing import host
 from partpaint.framing.frame import Frame
+from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
 
 
@@ -14,7 +15,7 @@ class Backend(ABC):
     name: str
 
     def __init__(self, model: Model) -> None:
-        self.info = model.info
+        self.info, self.layout = model.info, Layout.of(model.info)
 
     @abstractmethod
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -58,8 +58,8 @@ class OnnxCudaBackend(Backend):
         self._session = _session(model, to_half(model.proto), provider)
         if CUDA_PROVIDER not in self._session.get_providers():
             raise PartPaintError("onnxruntime-gpu could not start CUDA: check the driver, and that cuDNN is installed")
-        # ONNX Runtime does not say which GPU it has, so a pass is not remembered.
-        SelfCheck(model, self.name, key=None).network(self.run, (1, *[self.info.trained_size] * 2))
+        # ONNX Runtime does not say which GPU it has, so a pass cannot be remembered.
+        SelfCheck(model, self.name).network(self.run, (1, self.info.trained_size, self.info.trained_size))
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         painting, source = self._session.run(None, {"image": image, "mask": mask, "noise": noise})

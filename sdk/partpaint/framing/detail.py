@@ -6,28 +6,30 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from partpaint.framing.frame import Frame
+from partpaint.framing.frame import Frame, box_mean
 
 STEPS = (4, 2, 1, 1)  # how far away, in cells, each round of smoothing looks for a better source
-TEXTURE_WEIGHT = 4.0  # of a cell's contrast against its colour
-PAINTED_GAIN = 1.3  # paintings are softer than photos, and would otherwise choose soft sources
+TEXTURE_WEIGHT = 2.5  # of a cell's contrast against its colour
+DISTANCE_WEIGHT = 0.001  # of each pixel of distance against colour
+PAINTED_GAIN = 1.45  # paintings are softer than photos, and would otherwise choose soft sources
 DISAGREEMENT = 2.0  # what each neighbour that copies from elsewhere adds to a source's cost, as a factor
 BAND_PIXELS = 1 << 17  # enlarged at a time, to stay in the cache
 NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
 def describe(composite: np.ndarray, mask: np.ndarray, cell: int) -> np.ndarray:
-    """Each cell's mean colour, and its contrast down and across: [5, rows, columns]."""
-
-    def cell_sums(values: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        by_row = sum(values[..., i::cell, :] for i in range(rows))
-        return np.asarray(sum(by_row[..., i::cell] for i in range(columns)))  # type: ignore[index]
-
-    grey = composite.mean(0)
-    gain = np.where(cell_sums(mask, cell, cell) > 0, PAINTED_GAIN, 1) * TEXTURE_WEIGHT / (cell * (cell - 1))
-    down = cell_sums(np.abs(np.diff(grey, axis=0)), cell - 1, cell)
-    across = cell_sums(np.abs(np.diff(grey, axis=1)), cell, cell - 1)
-    return np.stack([*cell_sums(composite, cell, cell) / cell**2, gain * down, gain * across], dtype=np.float32)
+    """Each cell's mean colour, its contrast down and across, and its place: [7, rows, columns]."""
+    # Each is taken over all that a cell gives: half a cell past each edge.
+    half = cell // 2
+    padded = np.pad(composite, ((0, 0), (half, half + 1), (half, half + 1)), "edge")
+    grey = padded.mean(0)
+    planes = (*padded[:, :-1, :-1], np.abs(np.diff(grey, axis=0))[:, :-1], np.abs(np.diff(grey, axis=1))[:-1])
+    quarters = np.stack([box_mean(plane, cell, outside=0) for plane in planes])
+    means = (quarters[:, 1:, 1:] + quarters[:, 1:, :-1] + quarters[:, :-1, 1:] + quarters[:, :-1, :-1]) / 4
+    gain = np.where(mask[half::cell, half::cell], PAINTED_GAIN, 1)
+    # The root tells a clear sky from faint ripples as surely as grass from gravel.
+    contrasts = TEXTURE_WEIGHT * np.sqrt(gain * means[3:])
+    return np.concatenate([means[:3], contrasts, DISTANCE_WEIGHT * cell * np.indices(gain.shape)], dtype=np.float32)
 
 
 def smooth_sources(source: np.ndarray, donors: np.ndarray, descriptions: np.ndarray) -> np.ndarray:
@@ -36,23 +38,22 @@ def smooth_sources(source: np.ndarray, donors: np.ndarray, descriptions: np.ndar
     The network matches features, not looks, so its raw map scatters specks of unrelated edges.
     """
     height, width = source.shape
-    flat, source = descriptions.reshape(len(descriptions), -1).T.copy(), source.flatten()
-    cells = np.flatnonzero(donors.ravel() != np.arange(height * width))
+    flat, source, donors = descriptions.reshape(len(descriptions), -1).T.copy(), source.flatten(), donors.ravel()
+    gives = donors == np.arange(height * width)
+    cells = np.flatnonzero(~gives)
     rows, columns = np.divmod(cells, width)
-    own = flat[cells]
+    own, fallback = flat[cells], donors[cells]
 
     def proposal(down: int, across: int) -> np.ndarray:
         """The source that continues the run of the cell that far away."""
-        row, column = (rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)
-        source_row, source_column = np.divmod(source[row * width + column], width)
-        return np.asarray(
-            donors[(source_row + rows - row).clip(0, height - 1), (source_column + columns - column).clip(0, width - 1)]
-        )
+        other = (rows + down).clip(0, height - 1) * width + (columns + across).clip(0, width - 1)
+        proposed = (source[other] + cells - other).clip(0, len(source) - 1)
+        return np.where(gives[proposed], proposed, fallback)
 
     for step in STEPS:
         beside = np.stack([proposal(*way) for way in NEIGHBOURS])
         farther = beside if step == 1 else [proposal(down * step, across * step) for down, across in NEIGHBOURS]
-        candidates = np.stack([source[cells], *farther])
+        candidates = np.stack([source[cells], fallback, *farther])
         difference = flat[candidates] - own
         cost = np.einsum("kcd,kcd->kc", difference, difference)
         cost *= 1 + DISAGREEMENT * (candidates != beside[:, None]).sum(0)

@@ -13,6 +13,8 @@ from partpaint.framing.windows import BLOCK, Box, Window
 from partpaint.model.file import ModelInfo
 from partpaint.pictures.residence import is_on_gpu, on_host
 
+SCATTER = 4  # cells
+
 Pixels = Any  # [H, W, C]: a NumPy array, or a `partpaint_kernels.device.DeviceArray`
 
 
@@ -74,7 +76,7 @@ class Frame:
 
     @cached_property
     def donors(self) -> np.ndarray | None:
-        """For each cell, the flat index of the nearest cell that can give detail. None if no detail is added.
+        """For each cell, the flat index of a cell that can give it detail: itself, if it can. None if none can.
 
         Detail is read half a cell past a donor's edges, so all of its neighbours must be known too.
         """
@@ -89,11 +91,18 @@ class Frame:
         spoilt[[0, -1]] = spoilt[:, [0, -1]] = 255
         if spoilt.all():
             return None
+        cells = np.indices((rows, columns)).transpose(1, 2, 0)
+        nearest = nearest_zero(spoilt, cells)
+
+        def donor_near(places: np.ndarray) -> np.ndarray:
+            return np.asarray(nearest[places[..., 0].clip(0, rows - 1), places[..., 1].clip(0, columns - 1)])
+
+        # Many cells share a nearest donor, which would repeat as a grid. So they scatter around it,
+        # and those that land outside the donors bounce back in.
+        scattered = nearest + np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, nearest.shape)
+        chosen = np.where(spoilt[..., None], donor_near(2 * donor_near(scattered) - scattered), cells)
         height, width = (side // self.info.cell_size for side in self.size)
-        nearest = nearest_zero(
-            spoilt, np.arange(height * width, dtype=np.int32).reshape(height, width)[:rows, :columns]
-        )
-        return np.pad(nearest, ((0, height - rows), (0, width - columns)), "symmetric")
+        return np.pad((chosen @ (width, 1)).astype(np.int32), ((0, height - rows), (0, width - columns)), "symmetric")
 
     @property
     def donors_by_source(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from partpaint.framing.trend import hold_to_trend
 
 FLOAT_RANGE = (-0.25, 1.25)  # resampling overshoots a little; more means another convention
 OUT_OF_RANGE = "a float picture must be finite and in 0 to 1: divide by 255, or pass it as uint8"
+NOT_FINITE = "the model painted values that are not finite: its weights have diverged"
 
 
 def white_of(dtype: np.dtype) -> float:
@@ -40,7 +41,7 @@ def cut(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
 def paste(frame: Frame, image: np.ndarray, painting: np.ndarray, source: np.ndarray) -> None:
     image, painting = frame.upright(image), frame.upright(painting)
     if not np.isfinite(painting).all():
-        raise PartPaintError("the model painted values that are not finite: its weights have diverged")
+        raise PartPaintError(NOT_FINITE)
     composite = np.where(frame.mask, hold_to_trend(painting, image, frame.mask, frame.extent).clip(0, 1), image)
     sources = None
     if frame.donors is not None:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from partpaint.framing.frame import Canvas, Frame, Pixels
-from partpaint.framing.windows import plan
-from partpaint.model.file import ModelInfo
+from partpaint.framing.windows import Layout, plan
 from partpaint.pictures.alpha import continue_alpha
 from partpaint.pictures.residence import empty_beside
 from partpaint.pictures.sides import Sides
@@ -18,18 +17,18 @@ LEAST_STEP = 96  # pixels: as far as the network paints at the picture's own sca
 STEP_SHARE = 0.4  # of the picture's shorter side, so that a step still sees most of the scene
 
 
-def fill(pixels: Pixels, hole: np.ndarray, info: ModelInfo, seed: int) -> Job:
+def fill(pixels: Pixels, hole: np.ndarray, layout: Layout, seed: int) -> Job:
     """Paints the hole in place. The hole is used up."""
     unknown = hole
     if pixels.shape[2] in (2, 4):
         unknown = continue_alpha(pixels[..., -1], hole)
         pixels = pixels[..., :-1]
     canvas = Canvas(pixels, hole, unknown, seed)
-    for wave in plan(hole, info, seed):
-        yield [Frame(canvas, window, info) for window in wave]
+    for wave in plan(hole, layout.sides, seed):
+        yield [Frame(canvas, window, layout.info) for window in wave]
 
 
-def extend(pixels: Pixels, sides: Sides, info: ModelInfo, seed: int) -> Job:
+def extend(pixels: Pixels, sides: Sides, layout: Layout, seed: int) -> Job:
     """Paints the sides of a canvas whose middle is already there."""
     height, width = pixels.shape[0] - sides.top - sides.bottom, pixels.shape[1] - sides.left - sides.right
     step = max(LEAST_STEP, round(STEP_SHARE * min(height, width)))
@@ -39,14 +38,14 @@ def extend(pixels: Pixels, sides: Sides, info: ModelInfo, seed: int) -> Job:
     if any(near):
         hole = np.full(pixels[rows, columns].shape[:2], 255, np.uint8)
         hole[near.inner(height, width)] = 0
-        yield from fill(pixels[rows, columns], hole, info, seed)
+        yield from fill(pixels[rows, columns], hole, layout, seed)
 
     for strip, span, axis in ((pixels[rows], columns, 1), (pixels.swapaxes(0, 1), rows, 0)):
         for outward in (strip[:, span.start :], strip[:, : span.stop][:, ::-1]):
-            yield from _extend_far(outward, span.stop - span.start, axis, step, info, seed)
+            yield from _extend_far(outward, span.stop - span.start, axis, step, layout, seed)
 
 
-def _extend_far(pixels: Pixels, known: int, axis: int, step: int, info: ModelInfo, seed: int) -> Job:
+def _extend_far(pixels: Pixels, known: int, axis: int, step: int, layout: Layout, seed: int) -> Job:
     """Paints all but the first `known` columns, a step at a time. Columns run along the picture's `axis`.
 
     Fed only its own output, the network darkens and turns to stripes. So each step paints a gap
@@ -64,6 +63,6 @@ def _extend_far(pixels: Pixels, known: int, axis: int, step: int, info: ModelInf
         scratch = canvas.swapaxes(axis, 1)
         scratch[:, :context] = pixels[:, edge - context : edge]
         scratch[:, -anchor:] = pixels[:, known - anchor : known][:, ::-1]
-        yield from fill(canvas, hole, info, seed)
+        yield from fill(canvas, hole, layout, seed)
         pixels[:, edge : edge + keep] = scratch[:, context : context + keep]
         edge += keep

@@ -22,6 +22,20 @@ Box = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
+class Layout:
+    """A model, and the window sides that its backend can run."""
+
+    info: ModelInfo
+    sides: tuple[int, ...]
+
+    @classmethod
+    def of(cls, info: ModelInfo, least: int = SIDES[0], most: int = SIDES[-1]) -> "Layout":
+        if info.fixed_size:
+            return cls(info, (info.trained_size,))
+        return cls(info, tuple(sorted({min(max(side, least), most) for side in SIDES})))
+
+
+@dataclass(frozen=True)
 class Window:
     box: Box  # what the network sees
     scale: int  # picture pixels to one of the network's
@@ -30,7 +44,7 @@ class Window:
     blocks: np.ndarray  # which blocks of the target belong to this window
 
 
-def plan(hole: np.ndarray, info: ModelInfo, seed: int) -> list[list[Window]]:
+def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Window]]:
     """Waves of windows. No window sees what another of its wave paints, so a wave can be batched."""
     bounds = bounding_box(hole, BLOCK)
     if bounds is None:
@@ -43,7 +57,7 @@ def plan(hole: np.ndarray, info: ModelInfo, seed: int) -> list[list[Window]]:
     # A stray known pixel is too little to paint from, unless there is nothing better.
     solid = share > 230 if share.min() <= 230 else share == 255
     depth = BLOCK * cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
-    tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), info, seed)
+    tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), sides, seed)
     layers = [tiler.cover(blocks, layer_depth, (0, 0))[1] for blocks, layer_depth in _layers(share > 0, depth)]
     # Thin holes go first, so that they do not spoil the context of thick ones.
     return _waves(layers[::-1])
@@ -85,10 +99,8 @@ def _layers(blocks: np.ndarray, depth: np.ndarray) -> Iterator[tuple[np.ndarray,
 
 
 class _Tiler:
-    def __init__(self, shape: tuple[int, ...], origin: tuple[int, int], info: ModelInfo, seed: int) -> None:
-        self.shape, self.origin = shape, origin
-        multiple = info.size_multiple
-        self.sides = [info.trained_size] if info.fixed_size else [math.ceil(s / multiple) * multiple for s in SIDES]
+    def __init__(self, shape: tuple[int, ...], origin: tuple[int, int], sides: tuple[int, ...], seed: int) -> None:
+        self.shape, self.origin, self.sides = shape, origin, sides
         self.shift = np.random.default_rng(seed).integers(-JITTER, JITTER + 1, 2).tolist() if seed else [0, 0]
 
     def cover(self, blocks: np.ndarray, depth: np.ndarray, corner: tuple[int, int]) -> tuple[float, list[Window]]:

@@ -56,6 +56,8 @@ class Batch:
         return self.painted
 
     def result(self) -> Any:
+        for device in {canvas.device for canvas in self.painted if is_on_gpu(canvas)}:
+            device.synchronize()
         if self.out is not None:
             return self.out
         if self.stack is not None:

@@ -1,0 +1,54 @@
+"""A disk cache that several processes may share. Everything in it can be rebuilt."""
+
+import hashlib
+import logging
+import os
+import secrets
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+
+log = logging.getLogger("partpaint")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("PARTPAINT_CACHE") or platformdirs.user_cache_path("partpaint"))
+
+
+@cache
+def code_version() -> str:
+    """Changes with this package's source and with Triton, and so with any kernel."""
+    digest = hashlib.sha256(version("triton").encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+class Entry:
+    """One value, named by everything that it depends on."""
+
+    def __init__(self, kind: str, *key: object) -> None:
+        self.path = folder() / kind / hashlib.sha256(repr(key).encode()).hexdigest()
+
+    def read(self) -> bytes | None:
+        """None if it is missing or damaged."""
+        try:
+            with self.path.open("rb") as file:
+                checksum, value = file.read(32), file.read()
+        except OSError:
+            return None
+        return value if hashlib.sha256(value).digest() == checksum else None
+
+    def write(self, value: bytes) -> None:
+        partial = self.path.with_suffix(f".{secrets.token_hex(8)}.part")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(hashlib.sha256(value).digest() + value)
+                partial.replace(self.path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except OSError as error:
+            log.warning("cannot cache in %s (%s): set PARTPAINT_CACHE to a writable folder", folder(), error.strerror)

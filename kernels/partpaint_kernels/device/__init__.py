@@ -1,0 +1,1 @@
+"""Memory, compilation and launches on a GPU, through the CUDA driver alone."""

@@ -1,0 +1,1 @@
+"""The `cuda` backend's runner: maps an exported graph onto a few fused kernels, in one arena of memory."""

@@ -1,0 +1,39 @@
+"""Turns an exported model into engines."""
+
+import numpy as np
+import onnx
+
+from partpaint_kernels.device.array import DeviceArray
+from partpaint_kernels.device.driver import Device
+from partpaint_kernels.device.launch import Launch, blocks
+from partpaint_kernels.engine import Buffers, Engine
+from partpaint_kernels.graph.arena import Block
+from partpaint_kernels.graph.nodes import PLANNERS
+from partpaint_kernels.graph.plan import Plan, require
+from partpaint_kernels.graph.weights import Weights
+
+
+class Network:
+    def __init__(self, model: onnx.ModelProto, device: Device) -> None:
+        self.graph, self.device, self.weights = model.graph, device, Weights(model.graph, device)
+
+    def launches(self, buffers: Buffers) -> list[Launch]:
+        """All that one run launches, with its memory allocated."""
+        plan = Plan(self.graph, self.weights, buffers, self.device.gpu)
+        for node in self.graph.node:
+            if node.output[0] not in plan.fused:
+                require(node.op_type in PLANNERS, node)
+                PLANNERS[node.op_type](plan, node)
+        require("painting" in plan.values, plan.producers["painting"])
+
+        count = plan.arena.zeroed_bytes // 4
+        counters = DeviceArray.dense(Block(plan.arena, 0), (count,), np.int32)
+        constants = {"BLOCK": 1024, "OVERLAP": plan.gpu.overlaps_launches}
+        clear = Launch("copying.clear", (blocks(count, 1024),), {"target": counters, "count": count}, constants)
+        plan.arena.base = self.device.empty((plan.arena.lay_out(plan.launches),), np.uint8)
+        return [clear, *plan.launches]
+
+    def engine(self, buffers: Buffers) -> Engine:
+        launches, device = self.launches(buffers), self.device
+        device.load(launches)
+        return Engine(buffers, lambda stream: device.enqueue(launches, stream))
