@@ -88,7 +88,7 @@ class WindowOnDevice:
     ) -> None:
         channels = self.pixels.shape[2]
         self._launch(
-            "paste", (paints.shape[0] * blocks(paints.shape[1], 128), channels), **_strided(pixels=self.pixels),
+            "paste", (blocks(paints.size, 128), channels), **_strided(pixels=self.pixels),
             paints=self.pixels.device.staged(paints), composite=composite, sources=sources,
             target=(*corner, *paints.shape), **self._size, scale=self.scale, white=self.white,
             GREY=channels == 1, CELL=self.hole.shape[0] // sources.shape[0] if sources else 0, BLOCK=128,

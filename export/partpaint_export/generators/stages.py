@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-QUERY_CHUNKS = 16  # the score matrix exists one chunk of rows at a time
+from partpaint.model.file import QUERY_CHUNKS
 
 
 def restart(distribution: Tensor, noise: Tensor, *, limit: float) -> tuple[Tensor, Tensor, Tensor]:

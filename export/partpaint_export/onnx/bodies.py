@@ -6,8 +6,7 @@ masks and statistics are always float32.
 
 from onnx import FunctionProto, parser
 
-from partpaint.model.file import DOMAIN
-from partpaint_export.generators.stages import QUERY_CHUNKS
+from partpaint.model.file import DOMAIN, QUERY_CHUNKS
 
 OPSET = 17
 

@@ -232,10 +232,10 @@ def paste(
     GREY: tl.constexpr, CELL: tl.constexpr, BLOCK: tl.constexpr,
 ):  # fmt: skip
     """Grid: the target's pixels, the picture's channels. `target` is its top, left, height and width."""
-    per_row = tl.cdiv(target[3], BLOCK)
-    column = tl.program_id(0) % per_row * BLOCK + tl.arange(0, BLOCK)
-    row = tl.program_id(0) // per_row + column * 0
-    valid = tl.load(paints + row.to(tl.int64) * target[3] + column, column < target[3], 0) != 0
+    first = tl.program_id(0).to(tl.int64) * BLOCK
+    along = (first % target[3]).to(tl.int32) + tl.arange(0, BLOCK)
+    row, column = (first // target[3]).to(tl.int32) + along // target[3], along % target[3]
+    valid = tl.load(paints + first + tl.arange(0, BLOCK), row < target[2], 0) != 0
     if tl.max(valid.to(tl.int32), 0) == 0:
         return
     y, x = target[0] + row, target[1] + column

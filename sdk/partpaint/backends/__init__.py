@@ -3,12 +3,15 @@
 import importlib
 import logging
 import os
+from pathlib import Path
 
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.model.file import Model
 
 log = logging.getLogger("partpaint")
+
+ENGINE_SUFFIXES = (".engine", ".plan", ".trt")
 
 # Fastest first. Each is imported only when it is tried.
 BACKENDS = {
@@ -29,6 +32,13 @@ def start(name: str, model: Model) -> Backend:
 def open_backend(name: str, path: str | os.PathLike[str] | None) -> Backend:
     if name != "auto" and name not in BACKENDS:
         raise PartPaintError(f"there is no backend {name!r}: choose auto, {', '.join(BACKENDS)}")
+    if path is not None and Path(path).suffix.lower() in ENGINE_SUFFIXES:
+        if name not in ("auto", "tensorrt"):
+            raise PartPaintError(f"{path} is a TensorRT engine, which the {name} backend cannot run: give it the .onnx")
+        with gpu_errors():
+            from partpaint.backends.tensorrt import TensorRtBackend
+
+            return TensorRtBackend.from_file(Path(path))
     model = Model.load(path)
     if name != "auto":
         return start(name, model)

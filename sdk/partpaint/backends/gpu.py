@@ -35,7 +35,13 @@ class GpuBackend(Backend):
         super().__init__(model)
         self.device = Device.current()
         with needs_extra("cuda"):
-            self._key = (cache.code_version(), self.device.name, self.device.driver_version, model.digest, self.name)
+            self.key: tuple[object, ...] = (
+                cache.code_version(),
+                self.device.name,
+                self.device.driver_version,
+                model.digest,
+                self.name,
+            )
         self._check = SelfCheck(model, self.name)
         self._engines: OrderedDict[Shape, Engine] = OrderedDict()
 
@@ -44,7 +50,7 @@ class GpuBackend(Backend):
 
     def start(self, *key: object) -> None:
         """Proves that the backend works, so that `auto` can pass over it if not. `key` is what else it depends on."""
-        self._key += key
+        self.key += key
         with self.session():
             side = min(self.layout.sides, key=lambda side: abs(side - self.info.trained_size))
             self.engine((self.batches[0], side, side))
@@ -94,7 +100,7 @@ class GpuBackend(Backend):
         return Buffers.allocate(self.device, shape, self.info.noise_shape(*shape[1:]), self.info.cell_size)
 
     def _once(self, what: object, check: Callable[[], object]) -> None:
-        passed = cache.Entry("checks", self._key, what)
+        passed = cache.Entry("checks", self.key, what)
         if passed.read() is None:
             log.info("checking the %s backend against the CPU: %s", self.name, what)
             check()

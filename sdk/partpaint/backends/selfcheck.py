@@ -41,15 +41,17 @@ def hole_error(painting: np.ndarray, reference: np.ndarray, mask: np.ndarray) ->
     return 255 * float((sums / mask.sum((1, 2, 3)).clip(1)).max())
 
 
-def compare(name: str, info: ModelInfo, mask: np.ndarray, outputs: Outputs, reference: Outputs) -> float:
+def compare(
+    name: str, yardstick: str, info: ModelInfo, mask: np.ndarray, outputs: Outputs, reference: Outputs
+) -> float:
     """Returns the error in the hole, or raises if it is more than rounding explains."""
     error = hole_error(outputs[0], reference[0], mask)
     moved = reference[1] != np.arange(reference[1][0].size).reshape(reference[1].shape[1:])
     agreement = float((outputs[1] == reference[1])[moved].mean()) if moved.any() else 1.0
     if not (error <= info.tolerance and agreement >= LEAST_AGREEMENT):
         raise PartPaintError(
-            f"{name} does not match its reference: it is off by {error:.2f}/255 (allowed: {info.tolerance}) "
-            f"and picks {agreement:.0%} of the same patches. Use --backend cpu, and report `partpaint doctor --check`"
+            f"{name} does not match {yardstick}: it is off by {error:.2f}/255 (allowed: {info.tolerance}) "
+            f"and picks {agreement:.0%} of the same patches"
         )
     return error
 
@@ -67,4 +69,6 @@ class SelfCheck:
         painting, source = self.reference.run(*(values[:2] for values in inputs))
         turns = np.arange(shape[0]) % 2
         expected = painting[turns], source[turns]
-        return compare(f"the {self.name} backend", self.model.info, inputs[1], run(*inputs), expected)
+        return compare(
+            f"the {self.name} backend", "the cpu backend", self.model.info, inputs[1], run(*inputs), expected
+        )

@@ -14,6 +14,7 @@ from partpaint.errors import PartPaintError, one_line
 
 FORMAT_VERSION = 1
 DOMAIN = "partpaint"
+QUERY_CHUNKS = 16  # PatchTransmit's portable body holds one chunk of its score matrix at a time
 BUNDLED = Path(__file__).parent.parent / "bundled" / "edge.onnx"
 
 

@@ -1,0 +1,1 @@
+"""The PatchTransmit plugin, and building and running TensorRT engines."""

@@ -1,0 +1,46 @@
+"""The `partpaint` command. Nothing heavy is imported until a subcommand runs."""
+
+import signal
+import sys
+import threading
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+
+from partpaint.cli.build import build
+from partpaint.cli.doctor import doctor
+from partpaint.cli.paint import inpaint, outpaint
+from partpaint.errors import PartPaintError, gpu_errors
+
+PLUGINS = "partpaint.commands"  # the entry points through which packages that import the SDK add commands
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *sorted(entry_points(group=PLUGINS).names)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        return next((point.load() for point in entry_points(group=PLUGINS, name=cmd_name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with gpu_errors():
+                return super().invoke(ctx)
+        except PartPaintError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("there is not enough memory for this picture") from error
+
+
+@click.group(
+    cls=Commands, commands=[inpaint, outpaint, build, doctor], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="partpaint")
+def main() -> None:
+    """Paint the rest of a picture from a part of it."""
+    if threading.current_thread() is threading.main_thread():
+        # An exception, unlike the default death, removes half-written files on its way out.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -1,0 +1,54 @@
+"""Options and value types that several commands share."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path, readable=False)  # a missing file is our one-line error, not a usage message
+COUNT = click.IntRange(min=0)
+
+
+class Numbers(click.ParamType):
+    """So many whole numbers with a separator between them."""
+
+    def __init__(self, name: str, separator: str) -> None:
+        self.name, self.separator = name, separator
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, ...]:
+        try:
+            numbers = tuple(int(part) for part in value.split(self.separator))
+        except ValueError:
+            numbers = ()
+        if len(numbers) != self.name.count(self.separator) + 1:
+            self.fail(f"{value!r} is not {self.name}, in whole numbers", param, ctx)
+        return numbers
+
+
+class Span(Numbers):
+    def __init__(self) -> None:
+        super().__init__("MIN:MAX", ":")
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, ...]:
+        least, most = super().convert(value if ":" in value else f"{value}:{value}", param, ctx)
+        if not 0 < least <= most:
+            self.fail(f"{value!r} must be positive, with the least first", param, ctx)
+        return least, most
+
+
+def _set_verbosity(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("Polygraphy").propagate = verbose
+    logging.getLogger("partpaint").setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+model = click.option("--model", type=PATH, help="An exported .onnx or a built .engine.  [default: the bundled model]")
+verbose = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_verbosity,
+    help="Say which backend runs, and why.",
+)

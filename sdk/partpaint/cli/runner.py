@@ -1,0 +1,82 @@
+"""Takes files through reading, painting and writing, several at a time so that the three overlap."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from partpaint.errors import PartPaintError
+from partpaint.files.atomic import refuse_to_overwrite
+from partpaint.files.folders import Task, list_tasks
+from partpaint.files.reading import read_picture
+from partpaint.files.writing import write_picture
+from partpaint.painter import Painter
+
+log = logging.getLogger("partpaint")
+
+Paint = Callable[[Painter, Any, Any, int, bool], Any]  # painter, picture, mask, seed, whether it may use the picture up
+MOST_AT_ONCE = 4  # each holds a whole picture in memory
+
+
+def paint_files(
+    source: Path, mask: Path | None, paint: Paint, *, output: Path, seed: int, variations: int, skip_existing: bool,
+    model: Path | None, backend: str, max_megapixels: float,
+) -> None:  # fmt: skip
+    # Decoders remark on damage that they then raise, or that does no harm.
+    warnings.filterwarnings("ignore", module="PIL")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    tasks, others = list_tasks(source, mask, output, range(seed, seed + variations))
+    inputs = [model, mask, *(path for task in tasks for path in (task.picture, *(task.masks or ())))]
+    refuse_to_overwrite((path for task in tasks for path in task.outputs.values()), inputs)
+    if others:
+        log.warning("passing over %d files that are not named as pictures, such as %s", len(others), others[0])
+    if skip_existing:  # outputs appear only when they are whole, so one that is there is finished
+        tasks = [replace(t, outputs={n: path for n, path in t.outputs.items() if not path.exists()}) for t in tasks]
+        if not (tasks := [task for task in tasks if task.outputs]):
+            return
+
+    @lru_cache(1)
+    def read_mask(path: Path | None) -> Any:
+        return None if path is None else read_picture(path, max_megapixels).pixels
+
+    with ThreadPoolExecutor(1) as loader:
+        painter = loader.submit(Painter, model, backend, max_megapixels=max_megapixels)  # while the first file decodes
+
+        def run(task: Task) -> None:
+            picture, mask_pixels = read_picture(task.picture, max_megapixels), read_mask(task.mask)
+            for its_seed, path in task.outputs.items():
+                painted = paint(painter.result(), picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs))
+                write_picture(path, painted, picture)
+
+        if not source.is_dir():
+            return run(tasks[0])
+        # What would fail for every picture is one error, not one each.
+        painter.result()
+        read_mask(mask if mask and not mask.is_dir() else None)
+        _run_all(tasks, run)
+
+
+def _run_all(tasks: list[Task], run: Callable[[Task], None]) -> None:
+    from tqdm import tqdm
+
+    failures, workers = 0, ThreadPoolExecutor(min(MOST_AT_ONCE, (os.cpu_count() or 1) + 1))
+    try:
+        pending = {workers.submit(run, task): task.picture for task in tasks}
+        for future in tqdm(as_completed(pending), total=len(tasks), unit="picture", disable=None):
+            picture, error = pending.pop(future), future.exception()
+            if error is not None:
+                failures += 1
+                reason = str(error) if isinstance(error, PartPaintError) else repr(error)
+                tqdm.write(reason if str(picture) in reason else f"{picture}: {reason}", sys.stderr)
+    finally:
+        workers.shutdown(cancel_futures=True)
+    if failures:
+        raise PartPaintError(f"{failures} of {len(tasks)} pictures failed")

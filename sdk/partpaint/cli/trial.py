@@ -1,0 +1,32 @@
+"""One backend's trial for `partpaint doctor --check`: `python -m partpaint.cli.trial BACKEND MODEL [ENGINE]`."""
+
+import statistics
+import sys
+import time
+import timeit
+
+import numpy as np
+
+from partpaint import Painter, PartPaintError
+from partpaint.backends.selfcheck import textured_picture
+
+# Wider than the network's own tolerance: where two patches nearly tie, each backend adds another's detail.
+TOLERANCE = 2.0
+
+
+def trial(backend: str, model: str, engine: str | None = None) -> str:
+    picture, mask = (textured_picture(768, 1024) * 255).astype(np.uint8), np.zeros((768, 1024), bool)
+    mask[200:500, 300:600] = True
+    started = time.perf_counter()
+    with Painter(engine or model, backend) as painter:
+        painted = painter.inpaint(picture, mask)
+        first = time.perf_counter() - started
+        error = np.abs(painted.astype(int) - Painter(model, "cpu").inpaint(picture, mask))[mask].mean()
+        if not (error <= TOLERANCE and np.array_equal(painted[~mask], picture[~mask])):
+            raise PartPaintError(f"its picture is {error:.2f}/255 from the CPU's, or has changed outside the hole")
+        seconds = statistics.median(timeit.repeat(lambda: painter.inpaint(picture, mask), number=1, repeat=9))
+    return f"{error:.2f}/255 from cpu, first picture after {first:.1f} s, then {1000 * seconds:.1f} ms each"
+
+
+if __name__ == "__main__":
+    print(trial(*sys.argv[1:]))

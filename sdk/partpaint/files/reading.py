@@ -1,0 +1,179 @@
+"""Reads a picture file upright and at its full depth, with what is needed to write it back in kind."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, JpegImagePlugin, UnidentifiedImageError
+from PIL.ExifTags import Base
+
+from partpaint.errors import PartPaintError, one_line
+from partpaint.files.metadata import Metadata
+from partpaint.pictures.limit import MAX_MEGAPIXELS, check_size
+from partpaint.pictures.pillow import plain_mode, to_array
+
+READABLE = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF")
+COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}  # by EXIF orientation. Pillow's `exif_transpose` also rewrites the EXIF data, and fails if that is damaged
+UNREADABLE_KINDS = {
+    b"\xff\xd8": "a JPEG that is damaged or of a rare kind (12-bit, JPEG-LS, two channels, or its height given late)",
+    b"\x89P": "a damaged PNG",
+    **dict.fromkeys((b"II", b"MM"), "a TIFF that is damaged or of a rare kind (float colour, camera raw)"),
+    b"": "empty",
+}
+
+
+@dataclass
+class PictureFile:
+    pixels: Any  # an array, or a Pillow image if it is CMYK
+    format: str
+    metadata: Metadata
+    lossless: bool = True
+    encoding: dict[str, Any] = field(default_factory=dict)  # what only its own format can use
+
+
+def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> PictureFile:
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    try:
+        with path.open("rb") as opened:
+            file = opened if opened.seekable() else io.BytesIO(opened.read())
+            head = file.read(1 << 16)
+            with Image.open(file, formats=READABLE) as image:
+                check_size(str(path), image.height, image.width, max_megapixels)
+                return _decode(image, file, head)
+    except UnidentifiedImageError as error:
+        kind = UNREADABLE_KINDS.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
+        raise PartPaintError(f"cannot read {path}: it is {kind}") from error
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error, cv2.error) as error:
+        raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
+
+
+def _decode(image: Any, file: Any, head: bytes) -> PictureFile:
+    kind = "JPEG" if image.format == "MPO" else image.format  # a phone's JPEG, with previews or depth after it
+    if _frames(image) > 1:
+        raise ValueError(f"it holds {_frames(image)} frames or pages: save the one to paint on its own")
+    if image.mode in ("LAB", "I"):
+        raise ValueError(
+            f"its pixels are {'Lab' if image.mode == 'LAB' else 'signed or 32-bit'}: save it as RGB or grey"
+        )
+    bits, encoding = _bits(image, head), _encoding(image, kind, head)
+    if kind == "PNG" and bits in (2, 4) and image.mode == "L" and "transparency" in image.info:
+        image.info["transparency"] *= 255 // (2**bits - 1)  # Pillow widens the pixels, but not the key
+    image.load()
+    orientation, metadata = image.getexif().get(Base.Orientation, 1), Metadata.of(image)
+    if orientation in (5, 6, 7, 8) and kind == "JPEG":
+        encoding = _transposed(encoding)
+
+    upright = image.transpose(TURNS[orientation]) if orientation in TURNS else image
+    if bits > 8 and not image.mode.startswith(("I;16", "F")):
+        file.seek(0)
+        pixels: Any = _deep(file.read(), kind, bits, orientation, upright)
+    elif image.mode == "CMYK":
+        pixels = upright.copy()
+    else:
+        pixels = to_array(plain_mode(upright))
+        if image.mode.startswith("I;16") and "transparency" in image.info:
+            pixels = np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
+    lossless = kind in ("PNG", "TIFF", "BMP", "GIF") or (kind == "WEBP" and _is_lossless_webp(file))
+    return PictureFile(pixels, kind, metadata, lossless, encoding | {"bits": bits})
+
+
+def _frames(image: Any) -> int:
+    if image.format != "TIFF":
+        return 1 if image.format in ("MPO", "HEIF") else int(getattr(image, "n_frames", 1))
+    pages = 0
+    for page in range(image.n_frames):
+        image.seek(page)
+        pages += not image.tag_v2.get(Base.NewSubfileType, 0) & 1  # that bit marks a preview
+    image.seek(0)
+    if image.tag_v2.get(Base.NewSubfileType, 0) & 1:
+        raise ValueError("it starts with a preview, as camera raw files do: develop it first")
+    return pages
+
+
+def _bits(image: Any, head: bytes) -> int:
+    if image.format == "PNG":
+        return head[24]
+    if image.format == "TIFF":
+        return int(max(image.tag_v2.get(Base.BitsPerSample, (1,))))
+    if image.format == "AVIF" and (depth := re.search(rb"pixi\0{4}[\1-\4](.)", head, re.DOTALL)):
+        return depth[1][0]
+    return int(image.info.get("bit_depth", 8))
+
+
+def _encoding(image: Any, kind: str, head: bytes) -> dict[str, Any]:
+    if kind == "JPEG":
+        subsampling = max(JpegImagePlugin.get_sampling(image), 0)
+        tables = [list(image.quantization[layer[3]]) for layer in image.layer if layer[3] in image.quantization]
+        return {"qtables": tables, "subsampling": subsampling, "progressive": "progressive" in image.info}
+    if kind == "PNG":
+        return {"chunks": [(name, body) for name, body in png_chunks(head) if name in COLOUR_CHUNKS]}
+    if kind == "TIFF":
+        return {"compressed": image.info.get("compression") != "raw"}
+    if kind == "HEIF":
+        return {"chroma": image.info.get("chroma"), "nclx_profile": image.info.get("nclx_profile")}
+    if kind == "AVIF" and not image.info.get("icc_profile") and (tags := re.search(rb"nclx(.{4})", head, re.DOTALL)):
+        primaries, transfer = struct.unpack(">HH", tags[1])
+        if primaries not in (1, 2) or transfer not in (1, 2, 6, 13):
+            raise ValueError("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
+    return {}
+
+
+def _transposed(jpeg: dict[str, Any]) -> dict[str, Any]:
+    """The same quantisation for a picture on its side. Chroma that was halved one way only is kept whole."""
+    tables = [np.reshape(table, (8, 8)).T.ravel().tolist() for table in jpeg["qtables"]]
+    return jpeg | {"qtables": tables, "subsampling": jpeg["subsampling"] & 2}
+
+
+def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Image) -> np.ndarray:
+    """Pillow cuts colour to 8 bits, so another decoder reads it, and Pillow's picture vouches for the result."""
+    if kind == "HEIF":
+        pixels = np.array(pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False))
+    else:
+        decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if decoded is None or decoded.dtype != np.uint16 or shallow.mode == "CMYK":
+            raise ValueError(
+                f"it is a {bits}-bit {shallow.mode} {kind} that is damaged or cannot be read at full depth"
+            )
+        pixels = decoded if bits == 16 else np.rint(decoded * np.float32(65535 / (2**bits - 1))).astype(np.uint16)
+        if pixels.ndim == 3:
+            pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+        pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+        pixels = pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    expected = np.atleast_3d(np.asarray(shallow))[::3, ::3, :3]
+    found = np.atleast_3d(pixels)[::3, ::3, : expected.shape[2]] / np.float32(257)
+    if found.shape[:2] != expected.shape[:2] or np.abs(found - expected).mean() > 3:
+        raise ValueError(f"it is a {bits}-bit {kind} in a layout that cannot be read at full depth: save it as a PNG")
+    return np.ascontiguousarray(pixels)
+
+
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Names and bodies, up to the pixels."""
+    at = 8
+    while at + 8 <= len(data) and data[at + 4 : at + 8] != b"IDAT":
+        length = int.from_bytes(data[at : at + 4], "big")
+        yield data[at + 4 : at + 8], data[at + 8 : at + 8 + length]
+        at += length + 12
+
+
+def _is_lossless_webp(file: Any) -> bool:
+    file.seek(12)
+    while (header := file.read(8)) and not header.startswith((b"VP8 ", b"VP8L")):
+        file.seek((int.from_bytes(header[4:], "little") + 1) & ~1, io.SEEK_CUR)
+    return bool(header.startswith(b"VP8L"))
