@@ -46,19 +46,19 @@ class WindowOnDevice:
             white=self.white, lowest=lowest, highest=highest,
         )  # fmt: skip
 
-    def compose(self, painting: DeviceArray) -> DeviceArray:
+    def compose(self, painting: DeviceArray, fitted_pixels: np.ndarray) -> DeviceArray:
         device, settings = self.pixels.device, self.settings
         equations, departure = device.staged(np.zeros((6, 16))), device.staged(np.zeros(1, np.int32))
         ridge = device.staged(np.array(settings.ridge, np.float64))
         weights, composite = device.temporary((3, 16), np.float32), device.temporary(self.image.shape, np.float32)
-        shared = {**_strided(image=self.image), "hole": self.hole, **self._size}
+        shared = {**_strided(image=self.image), **self._size}
         fitted: dict[str, Any] = {"equations": equations, "STEP": settings.trend_step}
-        fitted["extent"] = tuple(blocks(side, self.scale) for side in self.pixels.shape[:2])
+        fitted["fitted"] = device.staged(fitted_pixels.view(np.uint8))
         grid = (self.hole.size // settings.trend_step**2 // BLOCK,)
         self._launch("gather_equations", grid, **shared, **fitted)
         self._launch("fit_trend", grid, **shared, **fitted, ridge=ridge, weights=weights, departure=departure)
         self._launch(
-            "compose", (self.hole.size // BLOCK, 3), **shared, **_strided(painting=painting), weights=weights,
+            "compose", (self.hole.size // BLOCK, 3), **shared, **_strided(painting=painting), hole=self.hole, weights=weights,
             departure=departure, composite=composite, faults=self.faults, smooth=settings.smooth,
         )  # fmt: skip
         return composite

@@ -2,15 +2,24 @@
 
 import contextlib
 import ctypes
+import dataclasses
+import functools
 import threading
+from unittest import mock
 
 import numpy as np
 import torch
+from triton.runtime import interpreter
 
 from partpaint_kernels.device.array import DeviceArray, Foreign
 from partpaint_kernels.device.compiler import program
 from partpaint_kernels.device.driver import Device
 from partpaint_kernels.device.launch import Gpu
+
+# Its overflow checks triple the time of integer arithmetic, and report nothing outside debug mode.
+interpreter.interpreter_builder.options = dataclasses.replace(
+    interpreter.interpreter_builder.options, sanitize_overflow=False
+)
 
 GUARD = 256  # bytes on each side of an allocation, which no kernel may touch
 
@@ -59,7 +68,9 @@ class InterpretedDevice(Device):
 
     def interpret(self, launch):
         arguments = {name: _pointer(v) if isinstance(v, DeviceArray) else v for name, v in launch.arguments.items()}
-        with np.errstate(all="ignore"):
+        # The interpreter patches its language anew for every call of a helper, which takes most of its time.
+        patch_once = functools.cache(interpreter._patch_lang)
+        with np.errstate(all="ignore"), mock.patch.object(interpreter, "_patch_lang", patch_once):
             program(launch.kernel)[launch.grid](**arguments, **launch.constants)
         for array in launch.arrays:
             raw = getattr(array.memory, "arena", array)

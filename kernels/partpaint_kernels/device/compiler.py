@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from partpaint_kernels import cache
 from partpaint_kernels.device.launch import Variant
+from partpaint_kernels.errors import GpuError
 
 log = logging.getLogger("partpaint")
 
@@ -39,7 +40,13 @@ def compile_variant(variant: Variant, arch: int) -> Any:
         {(function.arg_names.index(name),): [["tt.divisibility", 16]] for name in variant.aligned},
     )
     options = {"num_warps": variant.warps, "num_stages": variant.stages, "enable_fp_fusion": True}
-    return triton.compile(source, GPUTarget("cuda", arch, 32), options)
+    try:
+        return triton.compile(source, GPUTarget("cuda", arch, 32), options)
+    except (triton.TritonError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[-200:]
+        raise GpuError(
+            f"Triton {triton.__version__} cannot compile {variant.kernel} for sm_{arch}: {reason}"
+        ) from error
 
 
 def binaries(variants: Iterable[Variant], arch: int) -> dict[Variant, Binary]:

@@ -79,7 +79,7 @@ class Device:
             handle, attributes = call(cuda.cuCtxGetDevice), cuda.CUdevice_attribute
 
             def attribute(name: str) -> int:
-                return int(call(cuda.cuDeviceGetAttribute, attributes[f"CU_DEVICE_ATTRIBUTE_{name}"], handle))
+                return int(call(cuda.cuDeviceGetAttribute, getattr(attributes, f"CU_DEVICE_ATTRIBUTE_{name}"), handle))
 
             self.ordinal, self.driver_version = int(handle), int(call(cuda.cuDriverGetVersion))
             self.name: str = call(cuda.cuDeviceGetName, 128, handle).partition(b"\0")[0].decode()

@@ -60,11 +60,11 @@ def _terms(y, x, height, width, term):
 
 
 @triton.jit
-def _samples(image, strides, hole, extent, height, width, STEP: tl.constexpr, BLOCK: tl.constexpr):
+def _samples(image, strides, fitted, height, width, STEP: tl.constexpr, BLOCK: tl.constexpr):
     """This program's fitted pixels: 16 columns of their terms and, from column 8, their colours."""
     index, column = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, 16)
     y, x = index // (width // STEP) * STEP, index % (width // STEP) * STEP
-    known = (tl.load(hole + y * width + x, (y < extent[0]) & (x < extent[1]), 1) == 0)[:, None]
+    known = (tl.load(fitted + y * width + x) != 0)[:, None]
     is_colour = ((column >= 8) & (column < 11))[None, :]
     colours = tl.load(image + _plane(strides, column[None, :] - 8, y[:, None], x[:, None]), known & is_colour, 0.0)
     return tl.where(known, _terms(y, x, height, width, column) + colours, 0.0)
@@ -81,11 +81,9 @@ def _row(matrix, which):
 
 
 @triton.jit
-def gather_equations(
-    image, image_strides, hole, equations, extent, height, width, STEP: tl.constexpr, BLOCK: tl.constexpr
-):
+def gather_equations(image, image_strides, fitted, equations, height, width, STEP: tl.constexpr, BLOCK: tl.constexpr):
     """Sums the trend's normal equations [6, 16]."""
-    samples = _samples(image, image_strides, hole, extent, height, width, STEP, BLOCK)
+    samples = _samples(image, image_strides, fitted, height, width, STEP, BLOCK)
     for term in tl.static_range(6):
         products = tl.sum(_column(samples, term)[:, None] * samples, 0)
         tl.atomic_add(equations + 16 * term + tl.arange(0, 16), products.to(tl.float64), sem="relaxed")
@@ -93,7 +91,7 @@ def gather_equations(
 
 @triton.jit
 def fit_trend(
-    image, image_strides, hole, equations, ridge, weights, departure, extent, height, width,
+    image, image_strides, fitted, equations, ridge, weights, departure, height, width,
     STEP: tl.constexpr, BLOCK: tl.constexpr,
 ):  # fmt: skip
     """Every program solves the equations, then measures how far its pixels depart from the trend."""
@@ -105,7 +103,7 @@ def fit_trend(
         pivot_row = _row(matrix, term)[None, :]
         pivot_row = pivot_row / _column(pivot_row, term)[:, None]
         matrix = tl.where(row == term, pivot_row, matrix - _column(matrix, term)[:, None] * pivot_row)
-    samples = _samples(image, image_strides, hole, extent, height, width, STEP, BLOCK)
+    samples = _samples(image, image_strides, fitted, height, width, STEP, BLOCK)
     worst = tl.where(count > 0, 0.0, 1.0)  # with nothing to fit to, the painting is left alone
     for colour in tl.static_range(3):
         solved = _column(matrix, 8 + colour).to(tl.float32)
@@ -127,6 +125,7 @@ def compose(
     trend = tl.sum(_terms(y, x, height, width, term) * tl.load(weights + 16 * colour + term)[None, :], 1)
     worst = tl.load(departure).to(tl.float32, bitcast=True)
     leeway = worst * (1 + worst / smooth)
+    leeway = tl.where(leeway > 1, 1e30, leeway)
     painted = tl.load(painting + _plane(painting_strides, colour, y, x))
     tl.store(faults + 1 + index * 0, 1, (tl.abs(painted) < 1e30) == 0)
     painted = tl.minimum(tl.maximum(painted, trend - leeway), trend + leeway)

@@ -47,6 +47,8 @@ def open_backend(name: str, path: str | os.PathLike[str] | None) -> Backend:
             backend = start(candidate, model)
         except PartPaintError as error:
             log.info("not using the %s backend: %s", candidate, error)
+        except Exception as error:  # a fault in a GPU library, or in us, need not stop the picture
+            log.warning("not using the %s backend, which failed: %r", candidate, error)
         else:
             log.info("using the %s backend, the fastest that works here", candidate)
             return backend

@@ -11,8 +11,9 @@ import numpy as np
 from partpaint.backends.base import Backend
 from partpaint.backends.selfcheck import SelfCheck, textured_picture
 from partpaint.errors import PartPaintError, needs_extra
-from partpaint.framing import host, jobs
-from partpaint.framing.frame import Frame
+from partpaint.framing import host
+from partpaint.framing.frame import Canvas, Frame
+from partpaint.framing.windows import Window
 from partpaint.model.file import Model
 
 with needs_extra("cuda"):
@@ -108,10 +109,12 @@ class GpuBackend(Backend):
 
     def _check_framing(self) -> None:
         """Both sides paste the same made-up painting, so that only cutting and pasting are compared."""
-        picture, hole = (textured_picture(300, 340) * 255).astype(np.uint8), np.zeros((300, 340), np.uint8)
-        hole[40:250, 60:270] = 255
+        picture, hole = (textured_picture(101, 128) * 255).astype(np.uint8), np.zeros((101, 128), np.uint8)
+        target = (slice(40, 64), slice(48, 80))
+        hole[target] = 255
+        window = Window((slice(0, 101), slice(0, 128)), 2, (64, 64), target, np.ones((3, 4), bool))
         ours, theirs = picture.copy(), picture.copy()
-        frame, reference = (next(jobs.fill(pixels, hole, self.layout, seed=5))[0] for pixels in (ours, theirs))
+        frame, reference = (Frame(Canvas(pixels, hole, hole, 5), window, self.info) for pixels in (ours, theirs))
         buffers = self._buffers((1, *frame.network_size))
         painting = np.ascontiguousarray(textured_picture(*frame.network_size, seed=1).transpose(2, 0, 1))
         source = np.random.default_rng(0).integers(0, buffers.source.size, buffers.source.shape[1:], np.int32)

@@ -1,9 +1,7 @@
 """Reads a picture file upright and at its full depth, with what is needed to write it back in kind."""
 
 import io
-import re
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from partpaint.errors import PartPaintError, one_line
+from partpaint.files.headers import avif_bits, avif_is_srgb, is_lossless_webp, png_chunks, rare_jpeg_kind
 from partpaint.files.metadata import Metadata
 from partpaint.pictures.limit import MAX_MEGAPIXELS, check_size
 from partpaint.pictures.pillow import plain_mode, to_array
@@ -30,9 +29,9 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }  # by EXIF orientation. Pillow's `exif_transpose` also rewrites the EXIF data, and fails if that is damaged
-UNREADABLE_KINDS = {
-    b"\xff\xd8": "a JPEG that is damaged or of a rare kind (12-bit, JPEG-LS, two channels, or its height given late)",
+KINDS_BY_START = {
     b"\x89P": "a damaged PNG",
+    b"\xff\xd8": "a damaged JPEG",
     **dict.fromkeys((b"II", b"MM"), "a TIFF that is damaged or of a rare kind (float colour, camera raw)"),
     b"": "empty",
 }
@@ -54,11 +53,13 @@ def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> PictureF
         with path.open("rb") as opened:
             file = opened if opened.seekable() else io.BytesIO(opened.read())
             head = file.read(1 << 16)
+            if rare := rare_jpeg_kind(head):
+                raise ValueError(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
             with Image.open(file, formats=READABLE) as image:
                 check_size(str(path), image.height, image.width, max_megapixels)
                 return _decode(image, file, head)
     except UnidentifiedImageError as error:
-        kind = UNREADABLE_KINDS.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
+        kind = KINDS_BY_START.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
         raise PartPaintError(f"cannot read {path}: it is {kind}") from error
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error, cv2.error) as error:
         raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
@@ -90,7 +91,7 @@ def _decode(image: Any, file: Any, head: bytes) -> PictureFile:
         pixels = to_array(plain_mode(upright))
         if image.mode.startswith("I;16") and "transparency" in image.info:
             pixels = np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
-    lossless = kind in ("PNG", "TIFF", "BMP", "GIF") or (kind == "WEBP" and _is_lossless_webp(file))
+    lossless = kind in ("PNG", "TIFF", "BMP", "GIF") or (kind == "WEBP" and is_lossless_webp(file))
     return PictureFile(pixels, kind, metadata, lossless, encoding | {"bits": bits})
 
 
@@ -112,8 +113,8 @@ def _bits(image: Any, head: bytes) -> int:
         return head[24]
     if image.format == "TIFF":
         return int(max(image.tag_v2.get(Base.BitsPerSample, (1,))))
-    if image.format == "AVIF" and (depth := re.search(rb"pixi\0{4}[\1-\4](.)", head, re.DOTALL)):
-        return depth[1][0]
+    if image.format == "AVIF":
+        return avif_bits(head)
     return int(image.info.get("bit_depth", 8))
 
 
@@ -128,10 +129,8 @@ def _encoding(image: Any, kind: str, head: bytes) -> dict[str, Any]:
         return {"compressed": image.info.get("compression") != "raw"}
     if kind == "HEIF":
         return {"chroma": image.info.get("chroma"), "nclx_profile": image.info.get("nclx_profile")}
-    if kind == "AVIF" and not image.info.get("icc_profile") and (tags := re.search(rb"nclx(.{4})", head, re.DOTALL)):
-        primaries, transfer = struct.unpack(">HH", tags[1])
-        if primaries not in (1, 2) or transfer not in (1, 2, 6, 13):
-            raise ValueError("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
+    if kind == "AVIF" and not image.info.get("icc_profile") and not avif_is_srgb(head):
+        raise ValueError("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
     return {}
 
 
@@ -161,19 +160,3 @@ def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Im
     if found.shape[:2] != expected.shape[:2] or np.abs(found - expected).mean() > 3:
         raise ValueError(f"it is a {bits}-bit {kind} in a layout that cannot be read at full depth: save it as a PNG")
     return np.ascontiguousarray(pixels)
-
-
-def png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Names and bodies, up to the pixels."""
-    at = 8
-    while at + 8 <= len(data) and data[at + 4 : at + 8] != b"IDAT":
-        length = int.from_bytes(data[at : at + 4], "big")
-        yield data[at + 4 : at + 8], data[at + 8 : at + 8 + length]
-        at += length + 12
-
-
-def _is_lossless_webp(file: Any) -> bool:
-    file.seek(12)
-    while (header := file.read(8)) and not header.startswith((b"VP8 ", b"VP8L")):
-        file.seek((int.from_bytes(header[4:], "little") + 1) & ~1, io.SEEK_CUR)
-    return bool(header.startswith(b"VP8L"))

@@ -34,7 +34,7 @@ def cut(frame: Frame, buffers: Buffers, slot: int, faults: DeviceArray) -> Windo
 
 
 def paste(frame: Frame, window: WindowOnDevice, buffers: Buffers, slot: int) -> None:
-    composite, sources = window.compose(frame.upright(buffers.painting[slot])), None
+    composite, sources = window.compose(frame.upright(buffers.painting[slot]), trend.fitted_pixels(frame)), None
     if frame.donors is not None:
         source = frame.upright(buffers.source[slot])
         sources = window.choose_sources(composite, source, frame.donors, frame.donors_by_source)

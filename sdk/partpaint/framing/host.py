@@ -5,7 +5,7 @@ import numpy as np
 from partpaint.errors import PartPaintError
 from partpaint.framing import detail
 from partpaint.framing.frame import Frame, box_mean
-from partpaint.framing.trend import hold_to_trend
+from partpaint.framing.trend import fitted_pixels, hold_to_trend
 
 FLOAT_RANGE = (-0.25, 1.25)  # resampling overshoots a little; more means another convention
 OUT_OF_RANGE = "a float picture must be finite and in 0 to 1: divide by 255, or pass it as uint8"
@@ -42,7 +42,7 @@ def paste(frame: Frame, image: np.ndarray, painting: np.ndarray, source: np.ndar
     image, painting = frame.upright(image), frame.upright(painting)
     if not np.isfinite(painting).all():
         raise PartPaintError(NOT_FINITE)
-    composite = np.where(frame.mask, hold_to_trend(painting, image, frame.mask, frame.extent).clip(0, 1), image)
+    composite = np.where(frame.mask, hold_to_trend(painting, image, fitted_pixels(frame)).clip(0, 1), image)
     sources = None
     if frame.donors is not None:
         descriptions = detail.describe(composite, frame.mask, frame.info.cell_size)

@@ -1,0 +1,53 @@
+"""The few facts in files' headers that Pillow does not report."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO
+
+JPEG_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA}
+RARE_JPEG_FRAMES = {0xCB: "lossless arithmetic", 0xF7: "JPEG-LS"}
+
+
+def rare_jpeg_kind(head: bytes) -> str | None:
+    """Why Pillow cannot decode this JPEG, if that is for its kind and not for damage."""
+    at = 2
+    while head.startswith(b"\xff\xd8") and at + 10 <= len(head) and head[at] == 0xFF:
+        marker, length, bits, height, _, channels = struct.unpack_from(">BHBHHB", head, at + 1)
+        if marker in RARE_JPEG_FRAMES:
+            return RARE_JPEG_FRAMES[marker]
+        if marker in JPEG_FRAMES:
+            oddities = {f"{bits}-bit": bits != 8, "height given late": not height, "two channels": channels == 2}
+            oddities["lossless YCbCr"] = marker == 0xC3 and channels == 3 and head[6:10] == b"JFIF"
+            return next((name for name, present in oddities.items() if present), None)
+        at += 2 + length
+    return None
+
+
+def png_chunks(head: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Names and bodies, up to the pixels."""
+    at = 8
+    while at + 8 <= len(head) and head[at + 4 : at + 8] != b"IDAT":
+        length = int.from_bytes(head[at : at + 4], "big")
+        yield head[at + 4 : at + 8], head[at + 8 : at + 8 + length]
+        at += length + 12
+
+
+def is_lossless_webp(file: BinaryIO) -> bool:
+    file.seek(12)
+    while (header := file.read(8)) and not header.startswith((b"VP8 ", b"VP8L")):
+        file.seek((int.from_bytes(header[4:], "little") + 1) & ~1, io.SEEK_CUR)
+    return header.startswith(b"VP8L")
+
+
+def avif_bits(head: bytes) -> int:
+    depth = re.search(rb"pixi\x00{4}[\x01-\x04](.)", head, re.DOTALL)
+    return depth[1][0] if depth else 8
+
+
+def avif_is_srgb(head: bytes) -> bool:
+    """Whether its primaries and transfer curve (ITU-T H.273 codes) are sRGB's, like them, or not given."""
+    tags = re.search(rb"colrnclx(.{4})", head, re.DOTALL)
+    primaries, transfer = struct.unpack(">HH", tags[1]) if tags else (2, 2)
+    return primaries in (1, 2) and transfer in (1, 2, 6, 13)
