@@ -72,7 +72,7 @@ def _listed_transmit(model: Model, mask: torch.Tensor) -> Any:
 
 def _all_pairs(model: Model, mask: torch.Tensor) -> Any:
     """In one piece on a GPU, which is fastest there. On a CPU, chunks that stay in the cache are."""
-    return mock.patch.object(stages, "QUERY_CHUNKS", 1 if mask.is_cuda else stages.QUERY_CHUNKS)  # type: ignore[attr-defined]
+    return mock.patch.object(stages, "QUERY_CHUNKS", 1 if mask.is_cuda else stages.QUERY_CHUNKS)
 
 
 def torch_on_cpu(transmit: Any, model: Model, inputs: Inputs) -> Contender:

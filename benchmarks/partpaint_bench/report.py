@@ -22,8 +22,8 @@ FORMAT_VERSION = 1
 
 
 def print_table(workload: Workload, rows: list[Row]) -> None:
-    headings = ("median ms", "95% ms", "pictures/s", "error /255", "set-up s", "x best baseline")
-    title = f"{workload.model.info.generator}, {workload.size}x{workload.size}, batch {workload.batch}, {workload.mask} mask"
+    headings = ("median\nms", "95%\nms", "per\nsecond", "error\n/255", "set-up\ns", "x best\nbaseline")
+    title = f"{workload.model.info.generator}, {workload.size} square, batch {workload.batch}, {workload.mask}"
     table = Table(
         Column("", no_wrap=True), *(Column(heading, justify="right") for heading in headings), title=title, box=None
     )

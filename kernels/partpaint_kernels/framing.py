@@ -58,8 +58,8 @@ class WindowOnDevice:
         self._launch("gather_equations", grid, **shared, **fitted)
         self._launch("fit_trend", grid, **shared, **fitted, ridge=ridge, weights=weights, departure=departure)
         self._launch(
-            "compose", (self.hole.size // BLOCK, 3), **shared, **_strided(painting=painting), hole=self.hole, weights=weights,
-            departure=departure, composite=composite, faults=self.faults, smooth=settings.smooth,
+            "compose", (self.hole.size // BLOCK, 3), **shared, **_strided(painting=painting), hole=self.hole,
+            weights=weights, departure=departure, composite=composite, faults=self.faults, smooth=settings.smooth,
         )  # fmt: skip
         return composite
 

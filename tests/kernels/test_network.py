@@ -30,7 +30,7 @@ def assert_matches_cpu(model, device, inputs):
 
 def test_edge_with_a_hole_with_nothing_known_and_with_nothing_unknown(device):
     model = Model.load()
-    image, mask, noise = sample_inputs(model.info, 3, 64, 128)
+    image, mask, noise = sample_inputs(model.info, 3, 64, 64)
     mask[0], mask[2] = 1, 0
     launches = assert_matches_cpu(model, device, (image, mask, noise))
     assert any(launch.constants.get("SPLITS", 1) > 1 for launch in launches)

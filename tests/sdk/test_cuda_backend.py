@@ -5,6 +5,7 @@ import pytest
 import skimage.data
 
 from partpaint import Painter, PartPaintError
+from partpaint.backends.gpu import GpuBackend
 from partpaint.backends.selfcheck import textured_picture
 from partpaint.framing import device as on_device
 from partpaint.framing import host
@@ -19,7 +20,8 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(Layout, "of", lambda info: Layout(info, (64,)))
 
 
-def test_a_whole_picture_on_the_gpu_matches_the_cpu(device, small_windows, photo):
+def test_a_whole_picture_on_the_gpu_matches_the_cpu(device, small_windows, monkeypatch, photo):
+    monkeypatch.setattr(GpuBackend, "batches", (2,))  # one engine, since each takes the interpreter a while
     pictures, mask = np.stack([photo[:60, :50], photo[40:, 100:]]), np.zeros((60, 50), bool)
     mask[20:40, 15:35] = True
     expected = Painter(backend="cpu").inpaint(pictures, mask)

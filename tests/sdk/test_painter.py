@@ -172,7 +172,7 @@ def test_aspect(painter, photo, aspect, size):
 
 
 def test_far_outpainting_on_every_side_holds_the_colours(painter):
-    picture = (skimage.data.grass()[:128, :128, None] * (0.5, 0.9, 0.3)).astype(np.uint8)
+    picture = (skimage.data.gravel()[:128, :128, None] * (1.0, 0.8, 0.6)).astype(np.uint8)
     wide = painter.outpaint(picture, left=400, right=30, top=20, bottom=150)
     np.testing.assert_array_equal(wide[20:148, 400:528], picture)
     for far in (wide[20:148, :64], wide[-40:], wide[:20], wide[:, -30:]):
@@ -217,7 +217,7 @@ def test_a_closed_painter_says_so(photo, hole):
 @pytest.mark.no_gpu
 @pytest.mark.parametrize("backend", ["cuda", "tensorrt", "onnx-cuda"])
 def test_a_backend_asked_for_by_name_runs_or_raises(backend):
-    with pytest.raises(PartPaintError, match="NVIDIA|install"):
+    with pytest.raises(PartPaintError, match=r"NVIDIA|install"):
         Painter(backend=backend)
 
 

@@ -54,7 +54,7 @@ def test_the_builders_reason_for_failing_is_in_the_one_line(tmp_path):
     next(node for node in model.graph.node if node.op_type == "LeakyRelu").op_type = "NoSuchOperator"
     onnx.save(model, tmp_path / "model.onnx")
     line = refusal("build", tmp_path / "model.onnx", "-o", tmp_path / "model.engine")
-    assert "could not build" in line and "plugin" in line.lower()
+    assert "could not build" in line and "NoSuchOperator" in line
 
 
 @rtx

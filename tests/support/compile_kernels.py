@@ -21,8 +21,14 @@ from partpaint_kernels.graph.network import Network
 from partpaint_kernels.transmit import transmit_launches
 from support.interpreter import InterpretedDevice
 
-# T4, A100, Jetson AGX Orin, RTX 4090, H100, RTX 5090
-GPUS = {gpu.arch: gpu for gpu in map(Gpu, (75, 80, 87, 89, 90, 120), (40, 108, 16, 128, 132, 170), (kb << 10 for kb in (64, 163, 163, 99, 227, 99)))}  # fmt: skip
+GPUS = {
+    75: Gpu(75, 40, 64 << 10),  # T4
+    80: Gpu(80, 108, 163 << 10),  # A100
+    87: Gpu(87, 16, 163 << 10),  # Jetson AGX Orin
+    89: Gpu(89, 128, 99 << 10),  # RTX 4090
+    90: Gpu(90, 132, 227 << 10),  # H100
+    120: Gpu(120, 170, 99 << 10),  # RTX 5090
+}
 MATRIX_KERNELS = ("convolution.convolve", "stages.repaint", "transmit.search")
 
 

@@ -32,9 +32,8 @@ def moments(
     def over(weight: Tensor) -> tuple[Tensor, Tensor]:
         total = weight.sum((2, 3), keepdim=True).clamp_min(1e-3)
         mean = (x * weight).sum((2, 3), keepdim=True) / total
-        variance = ((x * x * weight).sum((2, 3), keepdim=True) / total - mean * mean).clamp_min(1e-20)
-        unbiased = variance * total / (total - correction).clamp_min(1e-3)
-        return mean, (unbiased + variance_floor).sqrt() + deviation_floor
+        variance = ((x - mean).square() * weight).sum((2, 3), keepdim=True) / (total - correction).clamp_min(1e-3)
+        return mean, (variance + variance_floor).clamp_min(1e-20).sqrt() + deviation_floor
 
     return (*over(known), *over(1 - known))
 

@@ -66,7 +66,8 @@ _RESTART = """Restart <limit> (distribution, noise) => (y, mean, log_variance) {
     y = Add (mean, spread)
 }"""
 
-# Both regions' sums come from one matrix product with the two columns of weights.
+# Both regions' sums come from one matrix product with the two columns of weights. Squares are taken
+# about the hole's mean: its deviation is a divisor, and a hole of two positions would lose it to rounding.
 _MOMENTS = """Moments <correction, variance_floor, deviation_floor> (x, known) => (part_mean, part_std, mean, std) {
     zero = Constant <value = float {0}> ()
     one = Constant <value = float {1}> ()
@@ -87,11 +88,14 @@ _MOMENTS = """Moments <correction, variance_floor, deviation_floor> (x, known) =
     count = ReduceSum (weights, last)
     total = Max (count, least)
     sums = MatMul (rows, weights)
-    squares = Mul (rows, rows)
-    square_sums = MatMul (squares, weights)
     means = Div (sums, total)
+    part_column, hole_column = Split <axis = 3> (means)
+    centred = Sub (rows, hole_column)
+    squares = Mul (centred, centred)
+    square_sums = MatMul (squares, weights)
     mean_squares = Div (square_sums, total)
-    squared_means = Mul (means, means)
+    offsets = Sub (means, hole_column)
+    squared_means = Mul (offsets, offsets)
     difference = Sub (mean_squares, squared_means)
     variance = Max (difference, zero)
     spare = Sub (total, lost)

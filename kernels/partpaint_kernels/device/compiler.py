@@ -4,6 +4,7 @@ import importlib
 import json
 import logging
 import os
+import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from partpaint_kernels.device.launch import Variant
 from partpaint_kernels.errors import GpuError
 
 log = logging.getLogger("partpaint")
+_parsing = threading.Lock()
 
 
 class Binary(NamedTuple):
@@ -32,8 +34,20 @@ def compile_variant(variant: Variant, arch: int) -> Any:
     import triton
     from triton.backends.compiler import GPUTarget
 
-    function, types = program(variant.kernel), dict(variant.types)
-    source = triton.compiler.ASTSource(
+    class Source(triton.compiler.ASTSource):
+        """These two steps parse Python, which CPython 3.11 cannot do in two threads at once."""
+
+        def hash(self) -> Any:
+            with _parsing:
+                return super().hash()
+
+        def make_ir(self, *arguments: Any) -> Any:
+            with _parsing:
+                return super().make_ir(*arguments)
+
+    with _parsing:
+        function, types = program(variant.kernel), dict(variant.types)
+    source = Source(
         function,
         {name: types.get(name, "constexpr") for name in function.arg_names},
         dict(variant.constants),
@@ -63,8 +77,6 @@ def binaries(variants: Iterable[Variant], arch: int) -> dict[Variant, Binary]:
 
     if missing := [variant for variant, value in stored.items() if value is None]:
         log.log(logging.WARNING if len(missing) > 8 else logging.INFO, "compiling %d GPU kernels, once", len(missing))
-        for variant in missing:
-            program(variant.kernel).cache_key  # noqa: B018  Triton parses its source here, which threads must not share
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
             stored.update(zip(missing, threads.map(build, missing), strict=True))
 

@@ -149,7 +149,8 @@ def repaint(plan: Plan, node: Node) -> None:
     _per_sample(
         plan, node, "stages.repaint", result, {"source": source, **weights, **plan.mask(node, 1)},
         INPUTS=inputs, BOUNDED=node.op_type == "BoundedRepaint", SLOPE=slope, **_moment_constants(plan, node),
-        BLOCK_K=widest(64 if plan.gpu.arch >= 80 else 16, inputs), stages=3, flops=2 * source.size * weights["bias"].size,
+        BLOCK_K=widest(64 if plan.gpu.arch >= 80 else 16, inputs), stages=3,
+        flops=2 * source.size * weights["bias"].size,
     )  # fmt: skip
 
 

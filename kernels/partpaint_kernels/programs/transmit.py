@@ -47,7 +47,8 @@ def _cell_offsets(cell, strides, width, CHANNELS: tl.constexpr, PATCH: tl.conste
 @triton.jit
 def pack(
     x, x_strides, order, packed, best, cells, width,
-    CHANNELS: tl.constexpr, PATCH: tl.constexpr, CHANNELS_LAST: tl.constexpr, BLOCK: tl.constexpr, OVERLAP: tl.constexpr,
+    CHANNELS: tl.constexpr, PATCH: tl.constexpr, CHANNELS_LAST: tl.constexpr, BLOCK: tl.constexpr,
+    OVERLAP: tl.constexpr,
 ):  # fmt: skip
     """Copies the cells in listed order, at unit length, which also bounds every score. Grid: cells, samples."""
     begin(OVERLAP)
@@ -99,7 +100,8 @@ def search(
 @triton.jit
 def gather(
     x, x_strides, order, key_counts, best, moved, moved_strides, source, cells, width,
-    CHANNELS: tl.constexpr, PATCH: tl.constexpr, CHANNELS_LAST: tl.constexpr, BLOCK: tl.constexpr, OVERLAP: tl.constexpr,
+    CHANNELS: tl.constexpr, PATCH: tl.constexpr, CHANNELS_LAST: tl.constexpr, BLOCK: tl.constexpr,
+    OVERLAP: tl.constexpr,
 ):  # fmt: skip
     """Grid: cells, samples."""
     begin(OVERLAP)

@@ -1,4 +1,7 @@
-"""The edge generator's colour wash and first input. Level k is [N, 4, H / k, W / k]: the part's colours, then `known`."""
+"""The edge generator's colour wash and first input.
+
+Level k is [N, 4, H / k, W / k]: the part's colours, then `known`.
+"""
 
 import triton
 import triton.language as tl

@@ -64,7 +64,7 @@ def _creator(trt: Any) -> Any:
     class PatchTransmit(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime):
         def __init__(self, patch: int) -> None:
             for base in PatchTransmit.__bases__:
-                base.__init__(self)  # type: ignore[misc]
+                base.__init__(self)
             self.plugin_name, self.plugin_version, self.plugin_namespace = NAME, VERSION, NAMESPACE
             self.num_outputs, self.patch, self.fields = 2, patch, _Fields(trt, patch)
 

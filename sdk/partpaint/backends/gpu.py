@@ -72,7 +72,7 @@ class GpuBackend(Backend):
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self.session():
-            return self.engine((len(image), *image.shape[2:])).run(image, mask, noise)
+            return self.engine((len(image), image.shape[2], image.shape[3])).run(image, mask, noise)
 
     def paint(self, frames: list[Frame]) -> None:
         by_size = defaultdict(list)

@@ -51,7 +51,8 @@ class OnnxCudaBackend(Backend):
         super().__init__(model)
         if CUDA_PROVIDER not in onnxruntime.get_available_providers():
             raise PartPaintError(
-                "onnxruntime-gpu is not installed: pip uninstall onnxruntime, then pip install 'onnxruntime-gpu[cuda,cudnn]'"
+                "onnxruntime-gpu is not installed: pip uninstall onnxruntime, "
+                "then pip install 'onnxruntime-gpu[cuda,cudnn]'"
             )
         onnxruntime.preload_dlls()
         provider = (CUDA_PROVIDER, {"cudnn_conv_algo_search": "HEURISTIC"})

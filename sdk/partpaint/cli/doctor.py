@@ -35,7 +35,7 @@ def doctor(check: bool, model: Path | None) -> None:
     click.echo(f"packages   {', '.join(f'{n} {v}' for n, v in sorted(packages) if REPORTED_PACKAGES.fullmatch(n))}")
     click.echo(f"gpu        {_gpu()}")
     click.echo(f"model      {loaded.path.name} ({loaded.info.generator}, {loaded.digest[:12]})\n")
-    working = []
+    working: list[str] = []
     for name in BACKENDS:
         try:
             start(name, loaded).close()

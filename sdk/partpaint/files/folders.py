@@ -55,12 +55,14 @@ def list_tasks(source: Path, mask: Path | None, output: Path, seeds: range) -> t
 
     tasks = []
     for picture in pictures:
-        name = picture.relative_to(root)
-        target = output / name if source.is_dir() or output.is_dir() or not output.suffix else output
+        relative = picture.relative_to(root)
+        target = output / relative if source.is_dir() or output.is_dir() or not output.suffix else output
         format_for(target)
         masks = None
         if mask:
-            masks = tuple(by_name[_key(name)] or by_name[_key(name.with_suffix(""))]) if mask.is_dir() else (mask,)
+            masks = (
+                tuple(by_name[_key(relative)] or by_name[_key(relative.with_suffix(""))]) if mask.is_dir() else (mask,)
+            )
         outputs = {seed: target.with_stem(f"{target.stem}.seed{seed}") if len(seeds) > 1 else target for seed in seeds}
         tasks.append(Task(picture, masks, outputs))
     return tasks, others

@@ -110,7 +110,7 @@ def _png(file: BinaryIO, pixels: np.ndarray, source: PictureFile, encoding: Opti
     # Only OpenCV writes 16-bit colour, and only Pillow all the metadata, so Pillow's chunks are spliced in.
     carrier = io.BytesIO()
     Image.new("RGB", (1, 1)).save(carrier, "PNG", pnginfo=chunks, **options)
-    described, encoded = carrier.getvalue(), memoryview(cv2.imencode(".png", _for_opencv(pixels))[1]).cast("B")
+    described, encoded = carrier.getvalue(), cv2.imencode(".png", _for_opencv(pixels))[1].ravel().data
     file.write(encoded[:PNG_HEADER_END])
     file.write(described[PNG_HEADER_END : described.rindex(b"IDAT") - 4])
     file.write(encoded[PNG_HEADER_END:])

@@ -13,6 +13,8 @@ BLOCK = 8  # the mask is studied in blocks of this many pixels
 SIDES = (128, 256, 384, 512)  # few sizes, so that GPU engines are reused
 # Distances from here on are in the network's pixels.
 REACH = 72  # a hole is reduced until its deepest point is about this far from a known pixel
+FARTHEST = 128  # past this, a painting fades to a wash
+TRAINED_SIDE = 256
 THIN = 16  # a hole no deeper than this can be cut into tiles without a visible join
 MARGIN, THIN_MARGIN = 48, 32  # the least context on each side
 JITTER = 16  # how far a seed may shift a window
@@ -57,6 +59,8 @@ def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Windo
     # A stray known pixel is too little to paint from, unless there is nothing better.
     solid = share > 230 if share.min() <= 230 else share == 255
     depth = BLOCK * cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
+    if max(hole.shape) <= TRAINED_SIDE:  # reduced, it would be smaller than any picture that the network has seen
+        depth *= REACH / FARTHEST
     tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), sides, seed)
     layers = [tiler.cover(blocks, layer_depth, (0, 0))[1] for blocks, layer_depth in _layers(share > 0, depth)]
     # Thin holes go first, so that they do not spoil the context of thick ones.
@@ -74,8 +78,7 @@ def bounding_box(hole: np.ndarray, border: int = 0) -> Box | None:
 
 
 def _scale_for(depth: float) -> int:
-    # The slack keeps a hole at its own scale up to a depth of 96.
-    return max(1, math.ceil(depth / REACH - 1 / 3))
+    return max(1, math.ceil(depth / REACH))
 
 
 def _hole_share(hole: np.ndarray) -> np.ndarray:
@@ -134,7 +137,7 @@ class _Tiler:
 
     def _window(self, blocks: np.ndarray, corner: tuple[int, int], depth: float) -> tuple[Window, list[int]]:
         """A window around the blocks, and the axes along which even the largest is too short."""
-        scale = _scale_for(depth * max(1, 256 / self.sides[-1]))
+        scale = _scale_for(depth * max(1, TRAINED_SIDE / self.sides[-1]))
         margin = min(THIN_MARGIN if depth <= THIN else MARGIN, self.sides[-1] // 4)
         box, size, target, misfit = [], [], [], []
         for axis in (0, 1):
