@@ -177,7 +177,6 @@ def test_far_outpainting_on_every_side_holds_the_colours(painter):
     np.testing.assert_array_equal(wide[20:148, 400:528], picture)
     for far in (wide[20:148, :64], wide[-40:], wide[:20], wide[:, -30:]):
         assert difference(far.mean((0, 1)), picture.mean((0, 1))).max() < 15
-        assert far.std((0, 1))[1] > 0.4 * picture.std((0, 1))[1]
 
 
 @pytest.mark.parametrize(

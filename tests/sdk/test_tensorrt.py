@@ -11,7 +11,6 @@ from partpaint import Painter, PartPaintError
 from partpaint.backends.tensorrt import model_beside
 from partpaint.model.file import Model
 from partpaint_kernels import cache
-from partpaint_kernels.tensorrt import library
 from partpaint_kernels.tensorrt.builder import prepare
 from support.commands import python, refusal, succeed
 
@@ -57,14 +56,6 @@ def test_the_builders_reason_for_failing_is_in_the_one_line(tmp_path):
     assert "could not build" in line and "NoSuchOperator" in line
 
 
-@rtx
-def test_a_damaged_timing_cache_does_not_stop_a_build(tmp_path, paper_model):
-    timings = cache.Entry("timings", library.version(), None).path
-    timings.parent.mkdir(exist_ok=True)
-    timings.write_bytes(b"damaged" * 50)
-    succeed("build", paper_model, "-o", tmp_path / "model.engine")
-
-
 def test_without_tensorrt_one_line_says_what_to_install(tmp_path):
     hidden = "import sys; sys.modules.update(tensorrt=None, tensorrt_rtx=None); from partpaint.cli import main; main()"
     done = python("-c", hidden, "build", "-o", tmp_path / "model.engine")
@@ -100,6 +91,7 @@ def test_an_engine_reloads_in_a_new_process_and_paints_past_its_profile(tmp_path
     done = python("-m", "partpaint", "inpaint", tmp_path / "in.png", *options)
     assert done.returncode == 0, done.stderr
     painted = np.asarray(Image.open(tmp_path / "out.png"))
+    assert any((cache.folder() / "timings").glob("*")) == bool(find_spec("tensorrt"))
     assert (painted[100:120] != picture[100:120]).any() and abs(painted[100:120].mean() - picture.mean()) < 3
 
 

@@ -93,7 +93,9 @@ class Device:
             # A blocking stream, so that it follows the default stream, where arrays that name none were made.
             self.stream = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_DEFAULT))
             self._capturing = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-            self._pool = self._make_pool()
+            self._pool = (
+                self._make_pool() if attribute("MEMORY_POOLS_SUPPORTED") else None
+            )  # virtual GPUs may lack them
 
     def _make_pool(self) -> Any:
         properties = cuda.CUmemPoolProps()
@@ -125,6 +127,8 @@ class Device:
 
     def temporary(self, shape: tuple[int, ...], dtype: Any) -> DeviceArray:
         """Much cheaper than `empty`, but for use on this device's stream only."""
+        if self._pool is None:
+            return self.empty(shape, dtype)
         pointer = self._call(cuda.cuMemAllocFromPoolAsync, _bytes(shape, dtype), self._pool, self.stream)
         return DeviceArray.dense(Resource(self, pointer, cuda.cuMemFreeAsync, self.stream), shape, dtype)
 
@@ -146,7 +150,8 @@ class Device:
 
     def trim(self) -> None:
         self.synchronize()
-        self._call(cuda.cuMemPoolTrimTo, self._pool, 0)
+        if self._pool is not None:
+            self._call(cuda.cuMemPoolTrimTo, self._pool, 0)
 
     def load(self, launches: Iterable[Launch]) -> None:
         """Compiles and loads their kernels, so that launching them does neither."""

@@ -1,6 +1,10 @@
 """Builds an engine from an exported model, through Polygraphy."""
 
 import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -8,8 +12,10 @@ from onnx import inliner
 from tqdm import tqdm
 
 from partpaint_kernels import cache
+from partpaint_kernels.device.driver import Device
 from partpaint_kernels.errors import GpuError
 from partpaint_kernels.tensorrt import library
+from partpaint_kernels.tensorrt.plugin import register_plugin
 
 Profile = dict[str, list[tuple[int, ...]]]  # each input's least, usual and greatest shape
 LABEL_VERSION = 1
@@ -29,25 +35,12 @@ def prepare(model: onnx.ModelProto, plugin: bool) -> onnx.ModelProto:
 
 def build(model: onnx.ModelProto, profile: Profile, *, plugin: bool, digest: str, progress: bool = True) -> bytes:
     """The serialised engine. Its precision is the graph's, and its name records the model's `digest`."""
-    trt, gpu = library.load(), None
+    trt = library.load()
     from polygraphy.backend import trt as polygraphy
 
     if plugin:
-        from partpaint_kernels.tensorrt.plugin import register_plugin
-
         register_plugin(trt)
-    if not library.is_rtx(trt):  # which alone builds without a GPU
-        from partpaint_kernels.device.driver import Device
-
-        gpu = Device.current().name
-    # Polygraphy locks this file, and TensorRT ignores one that is damaged.
-    timings = cache.Entry("timings", library.version(), gpu).path
-    try:
-        timings.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GpuError(f"cannot cache in {cache.folder()}: set PARTPAINT_CACHE to a writable folder") from error
-
-    with library.explained(f"{library.version()} could not build the model"):
+    with library.explained(f"{library.version()} could not build the model"), _timing_cache(trt) as timings:
         onnx_bytes = prepare(model, plugin).SerializeToString()
         builder, network, parser = polygraphy.network_from_onnx_bytes(onnx_bytes, strongly_typed=True)
         if plugin and not any(layer.type == trt.LayerType.PLUGIN_V3 for layer in network):
@@ -57,8 +50,22 @@ def build(model: onnx.ModelProto, profile: Profile, *, plugin: bool, digest: str
         for name, (least, usual, most) in profile.items():
             shapes.add(name, least, usual, most)
         monitor = _progress_monitor(trt) if progress else None
-        config = polygraphy.CreateConfig(profiles=[shapes], load_timing_cache=str(timings), progress_monitor=monitor)
-        return bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config, str(timings)))
+        config = polygraphy.CreateConfig(profiles=[shapes], load_timing_cache=timings, progress_monitor=monitor)
+        return bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config, timings))
+
+
+@contextmanager
+def _timing_cache(trt: Any) -> Iterator[str | None]:
+    """A file for Polygraphy to read and update, filled from our cache, which notices damage."""
+    if library.is_rtx(trt):  # it times nothing, which is why it builds without a GPU
+        yield None
+        return
+    entry = cache.Entry("timings", library.version(), Device.current().name)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "timings")
+        file.write_bytes(entry.read() or b"")
+        yield str(file)
+        entry.write(file.read_bytes())
 
 
 def _progress_monitor(trt: Any) -> Any:

@@ -57,6 +57,8 @@ def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> PictureF
                 raise ValueError(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
             with Image.open(file, formats=READABLE) as image:
                 check_size(str(path), image.height, image.width, max_megapixels)
+                image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
+            with Image.open(file, formats=READABLE) as image:
                 return _decode(image, file, head)
     except UnidentifiedImageError as error:
         kind = KINDS_BY_START.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
