@@ -205,3 +205,6 @@ def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, photo):
     assert "limit of 0.01" in refusal(
         "inpaint", tmp_path / "small.png", *BOX, "-o", tmp_path / "o.png", "--max-megapixels", 0.01
     )
+    assert "extended canvas" in refusal(
+        "outpaint", tmp_path / "huge.png", "--top", 9000, "-o", tmp_path / "o.png", "--max-megapixels", 500
+    )

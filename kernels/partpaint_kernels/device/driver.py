@@ -93,9 +93,7 @@ class Device:
             # A blocking stream, so that it follows the default stream, where arrays that name none were made.
             self.stream = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_DEFAULT))
             self._capturing = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-            self._pool = (
-                self._make_pool() if attribute("MEMORY_POOLS_SUPPORTED") else None
-            )  # virtual GPUs may lack them
+            self._pool = self._make_pool() if attribute("MEMORY_POOLS_SUPPORTED") else None  # a vGPU may lack them
 
     def _make_pool(self) -> Any:
         properties = cuda.CUmemPoolProps()

@@ -9,7 +9,7 @@ import click
 from partpaint.cli import options
 from partpaint.errors import PartPaintError
 from partpaint.pictures.limit import MAX_MEGAPIXELS
-from partpaint.pictures.sides import parse_aspect
+from partpaint.pictures.sides import Sides, parse_aspect
 
 if TYPE_CHECKING:
     from partpaint import Painter
@@ -94,4 +94,7 @@ def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: 
     def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool) -> Any:
         return painter.outpaint(pixels, left, right, top, bottom, seed, aspect=ratio)
 
-    paint_files(image, None, paint, **rest)
+    def sides(height: int, width: int) -> Sides:
+        return Sides(left, right, top, bottom) if ratio is None else Sides.for_aspect(height, width, ratio)
+
+    paint_files(image, None, paint, sides=sides, **rest)

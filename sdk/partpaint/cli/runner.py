@@ -1,13 +1,14 @@
 """Takes files through reading, painting and writing, several at a time so that the three overlap."""
 
 import logging
+import math
 import os
 import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from partpaint.files.folders import Task, list_tasks
 from partpaint.files.reading import read_picture
 from partpaint.files.writing import write_picture
 from partpaint.painter import Painter
+from partpaint.pictures.limit import check_size
+from partpaint.pictures.sides import Sides
 
 log = logging.getLogger("partpaint")
 
@@ -29,6 +32,7 @@ MOST_AT_ONCE = 4  # each holds a whole picture in memory
 def paint_files(
     source: Path, mask: Path | None, paint: Paint, *, output: Path, seed: int, variations: int, skip_existing: bool,
     model: Path | None, backend: str, max_megapixels: float,
+    sides: Callable[[int, int], Sides] = lambda height, width: Sides(),
 ) -> None:  # fmt: skip
     # Decoders remark on damage that they then raise, or that does no harm.
     warnings.filterwarnings("ignore", module="PIL")
@@ -48,18 +52,28 @@ def paint_files(
         return None if path is None else read_picture(path, max_megapixels).pixels
 
     with ThreadPoolExecutor(1) as loader:
-        painter = loader.submit(Painter, model, backend, max_megapixels=max_megapixels)  # while the first file decodes
+
+        @cache
+        def load_painter() -> Future[Painter]:
+            return loader.submit(Painter, model, backend, max_megapixels=max_megapixels)
+
+        def on_header(height: int, width: int) -> None:
+            # Which way up it is shows only later, so the smaller of the two canvases counts here.
+            canvases = (sides(*size).outer(*size) for size in ((height, width), (width, height)))
+            check_size("the extended canvas", *min(canvases, key=math.prod), max_megapixels)
+            load_painter()  # while the first file decodes
 
         def run(task: Task) -> None:
-            picture, mask_pixels = read_picture(task.picture, max_megapixels), read_mask(task.mask)
+            picture, mask_pixels = read_picture(task.picture, max_megapixels, on_header), read_mask(task.mask)
+            painter = load_painter().result()
             for its_seed, path in task.outputs.items():
-                painted = paint(painter.result(), picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs))
+                painted = paint(painter, picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs))
                 write_picture(path, painted, picture)
 
         if not source.is_dir():
             return run(tasks[0])
         # What would fail for every picture is one error, not one each.
-        painter.result()
+        load_painter().result()
         read_mask(mask if mask and not mask.is_dir() else None)
         _run_all(tasks, run)
 

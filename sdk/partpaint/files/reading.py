@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,10 @@ class PictureFile:
     encoding: dict[str, Any] = field(default_factory=dict)  # what only its own format can use
 
 
-def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> PictureFile:
+def read_picture(
+    path: Path, max_megapixels: float = MAX_MEGAPIXELS, on_header: Callable[[int, int], None] | None = None
+) -> PictureFile:
+    """`on_header` is given the stored height and width before any pixel is decoded."""
     Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours
     pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
@@ -57,6 +61,8 @@ def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> PictureF
                 raise ValueError(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
             with Image.open(file, formats=READABLE) as image:
                 check_size(str(path), image.height, image.width, max_megapixels)
+                if on_header:
+                    on_header(image.height, image.width)
                 image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
             with Image.open(file, formats=READABLE) as image:
                 return _decode(image, file, head)

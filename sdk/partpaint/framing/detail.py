@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from partpaint.framing.frame import Frame, box_mean
+from partpaint.framing.frame import Frame, box_sum
 
 STEPS = (4, 2, 1, 1)  # how far away, in cells, each round of smoothing looks for a better source
 TEXTURE_WEIGHT = 2.5  # of a cell's contrast against its colour
@@ -24,7 +24,7 @@ def describe(composite: np.ndarray, mask: np.ndarray, cell: int) -> np.ndarray:
     padded = np.pad(composite, ((0, 0), (half, half + 1), (half, half + 1)), "edge")
     grey = padded.mean(0)
     planes = (*padded[:, :-1, :-1], np.abs(np.diff(grey, axis=0))[:, :-1], np.abs(np.diff(grey, axis=1))[:-1])
-    quarters = np.stack([box_mean(plane, cell, outside=0) for plane in planes])
+    quarters = np.stack([box_sum(plane[..., None], cell)[..., 0] for plane in planes]) / cell**2
     means = (quarters[:, 1:, 1:] + quarters[:, 1:, :-1] + quarters[:, :-1, 1:] + quarters[:, :-1, :-1]) / 4
     gain = np.where(mask[half::cell, half::cell], PAINTED_GAIN, 1)
     # The root tells a clear sky from faint ripples as surely as grass from gravel.
@@ -92,11 +92,15 @@ def enlarge(frame: Frame, composite: np.ndarray, source: np.ndarray | None) -> I
         originals = sliding_window_view(frame.pixels, (side, side, channels))[half::side, half::side, 0]
         fine = originals[from_row - 1, from_column - 1].reshape(len(wanted), side, -1) - enlarged(from_row, from_column)
         same = sum((which[a] == which[b]) << bit for bit, (a, b) in enumerate(_PAIRS))
-        total = np.zeros((len(rows), side, side * channels), np.float32)
+        total = np.empty((len(rows), side, side * channels), np.float32)
         for pattern in np.unique(same):
-            these = same == pattern
+            these = np.flatnonzero(same == pattern)
+            mixed = None
             for corner, weight in _fades(int(pattern), side, channels):
-                total[these] += fine[which[corner, these]] * weight
+                faded = fine[which[corner, these]]
+                faded *= weight
+                mixed = faded if mixed is None else np.add(mixed, faded, out=mixed)
+            total[these] = mixed
         return total
 
     (top, bottom), (left, right) = ((axis.start + half, axis.stop + half) for axis in frame.target)
@@ -124,7 +128,7 @@ def enlarge(frame: Frame, composite: np.ndarray, source: np.ndarray | None) -> I
 _PAIRS = [(a, b) for a in range(4) for b in range(a)]
 
 
-@lru_cache(64)
+@lru_cache(16)
 def _fades(same: int, side: int, channels: int) -> list[tuple[int, np.ndarray]]:
     """Each distinct corner's weight over a tile, given which pairs of corners share a source.
 

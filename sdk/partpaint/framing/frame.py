@@ -68,11 +68,11 @@ class Frame:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """The network's mask, True where less than half of a pixel is known."""
+        """The network's mask, True where a pixel is at most half as known as the best."""
         if self.scale == 1:
             return self.mirrored(self.unknown) > 0
-        known = 255 - box_mean(self.unknown, self.scale, outside=255)
-        return self.mirrored(known) <= known.max() // 2
+        known = box_sum((self.unknown == 0)[..., None], self.scale)[..., 0].round()
+        return np.asarray(self.mirrored(known) <= known.max() / 2)
 
     @cached_property
     def donors(self) -> np.ndarray | None:
@@ -132,12 +132,18 @@ class Frame:
             cv2.subtract(view, painted, dst=view)
 
 
-def box_mean(values: np.ndarray, scale: int, outside: int) -> np.ndarray:
-    """The mean of each square of `scale` pixels."""
-    below, beside = -values.shape[0] % scale, -values.shape[1] % scale
-    if below or beside:
-        values = cv2.copyMakeBorder(values, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=[outside] * 4)
-    return cv2.resize(values, (values.shape[1] // scale, values.shape[0] // scale), interpolation=cv2.INTER_AREA)
+def box_sum(values: np.ndarray, scale: int) -> np.ndarray:
+    """The float32 sum of each square of `scale` pixels of [H, W, C], the partial ones at the ends included."""
+    height, width, channels = values.shape
+    if scale == 1:
+        return values.astype(np.float32)
+    # Whole rows are added first, which vectorises. Integers do so fastest in the narrowest type that holds them.
+    wide = np.uint16 if values.itemsize == 1 and scale <= 257 else np.float32
+    rows, whole = np.zeros((-(-height // scale), -(-width // scale) * scale, channels), np.float32), height // scale
+    rows[:whole, :width] = values[: whole * scale].reshape(whole, scale, width, channels).sum(1, wide)
+    rows[whole:, :width] = values[whole * scale :].sum(0, wide)
+    means = cv2.resize(rows, (rows.shape[1] // scale, len(rows)), interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(means) * np.float32(scale)
 
 
 def nearest_zero(mask: np.ndarray, values: np.ndarray) -> np.ndarray:

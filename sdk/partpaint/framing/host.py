@@ -1,10 +1,11 @@
 """Cuts a frame out for the network and pastes its painting back, on the CPU."""
 
+import cv2
 import numpy as np
 
 from partpaint.errors import PartPaintError
 from partpaint.framing import detail
-from partpaint.framing.frame import Frame, box_mean
+from partpaint.framing.frame import Frame, box_sum
 from partpaint.framing.trend import fitted_pixels, hold_to_trend
 
 FLOAT_RANGE = (-0.25, 1.25)  # resampling overshoots a little; more means another convention
@@ -16,19 +17,22 @@ def white_of(dtype: np.dtype) -> float:
     return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
 
 
+def per_channel(mask: np.ndarray, channels: int) -> np.ndarray:
+    """NumPy is several times slower when it broadcasts a mask over the last axis."""
+    return np.atleast_3d(cv2.merge([mask.view(np.uint8)] * channels)).view(bool)
+
+
 def cut(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     """The network's image [3, H, W] and mask [1, H, W]."""
     scale, white = frame.scale, white_of(frame.pixels.dtype)
     band = scale * max(1, detail.BAND_PIXELS // (scale * frame.unknown.shape[1]))
-    reduced = []
+    channels, reduced = frame.pixels.shape[2], []
     for top in range(0, len(frame.unknown), band):
-        known = frame.unknown[top : top + band] == 0
-        part = frame.pixels[top : top + band].astype(np.float32, order="C")
+        known, part = frame.unknown[top : top + band] == 0, frame.pixels[top : top + band]
         # Blanked before it is reduced, or what was under the mask would leak into the fill.
         if not known.all():
-            part[~known] = 0
-        cover = box_mean(known.astype(np.float32), scale, outside=0)[..., None]
-        reduced.append(box_mean(part, scale, outside=0).reshape(*cover.shape[:2], -1) / (cover.clip(1e-9) * white))
+            part = np.where(per_channel(known, channels), part, part.dtype.type(0))
+        reduced.append(box_sum(part, scale) / (box_sum(known[..., None], scale).clip(1) * white))
     colours = np.atleast_3d(frame.mirrored(np.concatenate(reduced)))
     if not FLOAT_RANGE[0] <= colours.min() <= colours.max() <= FLOAT_RANGE[1]:
         raise PartPaintError(OUT_OF_RANGE)
@@ -55,5 +59,4 @@ def paste(frame: Frame, image: np.ndarray, painting: np.ndarray, source: np.ndar
         band = band.clip(0, white)
         if target.dtype.kind != "f":
             np.rint(band, out=band)
-        where = frame.paints[rows].view(bool).repeat(target.shape[2], 1).reshape(band.shape)
-        np.copyto(target[rows], band.astype(target.dtype), where=where)
+        np.copyto(target[rows], band.astype(target.dtype), where=per_channel(frame.paints[rows], target.shape[2]))
