@@ -4,6 +4,7 @@ Inputs: features [N, C, H, W] in float16 or float32, and `known` [N, 1, H / patc
 float32. Outputs: the moved features, and the source map [N, H / patch, W / patch] in int32.
 """
 
+import ctypes
 import importlib
 import math
 import threading
@@ -67,6 +68,9 @@ def _creator(trt: Any) -> Any:
                 base.__init__(self)
             self.plugin_name, self.plugin_version, self.plugin_namespace = NAME, VERSION, NAMESPACE
             self.num_outputs, self.patch, self.fields = 2, patch, _Fields(trt, patch)
+            # In 10.3 the destructor gives up a reference even when it is Python that frees the plugin,
+            # which crashes. So Python never frees one; the bindings leak those that they use anyway.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
         def get_capability_interface(self, kind: Any) -> "PatchTransmit":
             return self
