@@ -33,7 +33,7 @@ class Buffers(NamedTuple):
 class Engine:
     """The network at one shape."""
 
-    def __init__(self, buffers: Buffers, enqueue: Callable[[int], None]) -> None:
+    def __init__(self, buffers: Buffers, enqueue: Callable[[int], None], capturable: bool = True) -> None:
         self.buffers, self.enqueue = buffers, enqueue  # which also keeps alive all that the graph points to
         device = buffers.image.device
         with device.active():
@@ -42,7 +42,7 @@ class Engine:
                 array[...] = np.zeros(array.shape, array.dtype)
             enqueue(device.stream)
             device.synchronize()
-            self.replay = device.capture(enqueue)
+            self.replay = device.capture(enqueue) if capturable else lambda: enqueue(device.stream)
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         buffers = self.buffers

@@ -1,5 +1,6 @@
 """Building engines. TensorRT-RTX builds without a GPU; the classic builder's tests run wherever it is installed."""
 
+import re
 from importlib.util import find_spec
 
 import numpy as np
@@ -54,6 +55,17 @@ def test_the_builders_reason_for_failing_is_in_the_one_line(tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     line = refusal("build", tmp_path / "model.onnx", "-o", tmp_path / "model.engine")
     assert "could not build" in line and "NoSuchOperator" in line
+
+
+@rtx
+def test_the_portable_transmit_never_holds_its_whole_score_matrix(monkeypatch, tmp_path):
+    from polygraphy.logger import G_LOGGER
+
+    said = []
+    monkeypatch.setattr(G_LOGGER, "verbose", lambda message, **options: said.append(str(message)))
+    succeed("build", "-o", tmp_path / "model.engine", "--sizes", "128:512", "--batches", 1)
+    (working_bytes,) = re.findall(r"Total Activation Memory: (\d+)", "\n".join(said))
+    assert int(working_bytes) < 4 * (128 * 128) ** 2 / 3
 
 
 def test_without_tensorrt_one_line_says_what_to_install(tmp_path):

@@ -143,13 +143,19 @@ def _repaint(name: str, gamma_operator: str) -> str:
 
 
 def _patch_transmit() -> str:
-    """Masked all-pairs, since TensorRT-RTX has no NonZero, in chunks of queries to bound its memory."""
+    """Masked all-pairs, since TensorRT-RTX has no NonZero, in chunks of queries to bound its memory.
+
+    Each chunk adds a zero made from the one before it. Without that dependency, TensorRT keeps all
+    their scores at once; a loop would do the same job, but cannot be captured in a CUDA graph.
+    """
     chunks = range(QUERY_CHUNKS)
     searches = "".join(
         f"""
-        similarity{i} = MatMul (queries{i}, keys)
+        ready{i} = Add (queries{i}, {f"after{i - 1}" if i else "zero"})
+        similarity{i} = MatMul (ready{i}, keys)
         scores{i} = Add (similarity{i}, penalty)
-        best{i} = ArgMax <axis = 2, keepdims = 0> (scores{i})"""
+        best{i} = ArgMax <axis = 2, keepdims = 1> (scores{i})"""
+        + (f"\nfound{i} = Cast <to = 1> (best{i})\nafter{i} = Min (found{i}, zero)" if i + 1 in chunks else "")
         for i in chunks
     )
     return f"""PatchTransmit <patch, plugin_version, plugin_namespace> (x, known) => (moved, source) {{
@@ -175,7 +181,7 @@ def _patch_transmit() -> str:
         penalty = Where (is_known, zero, barred)
         {", ".join(f"queries{i}" for i in chunks)} = Split <axis = 1> (queries){searches}
         joined = Concat <axis = 1> ({", ".join(f"best{i}" for i in chunks)})
-        best = Unsqueeze (joined, channels)
+        best = Transpose <perm = [0, 2, 1]> (joined)
         most = ReduceMax <axes = [2]> (cover)
         none_known = LessOrEqual (most, whole)
         stays = Or (is_known, none_known)

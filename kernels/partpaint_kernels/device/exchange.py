@@ -22,6 +22,8 @@ def borrow(array: Any) -> DeviceArray:
             dtype = np.dtype(view.dtype)
         except (BufferError, RuntimeError, TypeError, NotImplementedError) as error:
             raise GpuError(f"cannot read the GPU array: {' '.join(str(error).split())}") from error
+    if dtype.kind not in "buif":
+        raise GpuError(f"cannot read a GPU array of {dtype}: use uint8, uint16, float16 or float32")
     if view.device_id != device.ordinal:
         raise GpuError(
             f"the array is on GPU {view.device_id} but painting runs on GPU {device.ordinal}: "

@@ -1,12 +1,10 @@
 """One kernel launch as plain data, so that it can be planned, compiled and run apart."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
-_POINTER_TYPES = {
-    **{"uint8": "*u8", "uint16": "*u16", "int32": "*i32", "int64": "*i64"},
-    **{"float16": "*fp16", "float32": "*fp32", "float64": "*fp64"},
-}
+_TRITON_KINDS = {"b": "u", "u": "u", "i": "i", "f": "fp"}  # by NumPy's kind
 
 
 def blocks(count: int, size: int) -> int:
@@ -49,7 +47,7 @@ class Launch:
     label: str = ""
     flops: int = 0
 
-    @property
+    @cached_property
     def variant(self) -> Variant:
         given = {name: value for name, value in self.arguments.items() if value is not None}
         constants = dict.fromkeys(self.arguments.keys() - given.keys()) | self.constants
@@ -72,4 +70,4 @@ def _type_of(value: Any) -> Any:
         return tuple(map(_type_of, value))
     if isinstance(value, int | float):
         return "i32" if isinstance(value, int) else "fp32"
-    return _POINTER_TYPES[value.dtype.name]
+    return f"*{_TRITON_KINDS[value.dtype.kind]}{8 * value.dtype.itemsize}"

@@ -51,6 +51,9 @@ def build(model: onnx.ModelProto, profile: Profile, *, plugin: bool, digest: str
             shapes.add(name, least, usual, most)
         monitor = _progress_monitor(trt) if progress else None
         config = polygraphy.CreateConfig(profiles=[shapes], load_timing_cache=timings, progress_monitor=monitor)
+        if library.is_rtx(trt):  # or it allocates as it runs, which a CUDA graph cannot capture
+            flag = trt.BuilderFlag.REQUIRE_USER_ALLOCATION
+            config = polygraphy.PostprocessConfig(config, lambda builder, network, made: made.set_flag(flag))
         return bytes(polygraphy.engine_bytes_from_network((builder, network, parser), config, timings))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from partpaint_kernels.errors import GpuError
 
-LEAST_VERSION = (10, 3)
+LEAST_VERSION, LEAST_RTX_VERSION = (10, 3), (1, 2)
 
 
 def is_rtx(trt: Any) -> bool:
@@ -31,8 +31,8 @@ def load() -> Any:
         trt = importlib.import_module(name)
     except (ImportError, OSError) as error:
         raise GpuError(f"{name} is installed but does not load ({error}): install the build for your CUDA") from error
-    if not is_rtx(trt) and tuple(map(int, trt.__version__.split(".")[:2])) < LEAST_VERSION:
-        raise GpuError(f"TensorRT {trt.__version__} is too old: install 10.3 or later (JetPack 6.1 or later)")
+    if tuple(map(int, trt.__version__.split(".")[:2])) < (LEAST_RTX_VERSION if is_rtx(trt) else LEAST_VERSION):
+        raise GpuError(f"TensorRT {trt.__version__} is too old: install 10.3 (JetPack 6.1), RTX 1.2, or later")
     from polygraphy import config
 
     config.USE_TENSORRT_RTX = is_rtx(trt)

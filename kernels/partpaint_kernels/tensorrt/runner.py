@@ -62,4 +62,5 @@ class LoadedEngine:
                     f"TensorRT could not run {self.name}: {plugin.last_failure.error or 'see its log above'}"
                 )
 
-        return Engine(buffers, enqueue)
+        capturable = not library.is_rtx(self.trt) or context.is_stream_capturable(self.memory.device.stream)
+        return Engine(buffers, enqueue, capturable)

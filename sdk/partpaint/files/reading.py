@@ -1,7 +1,6 @@
 """Reads a picture file upright and at its full depth, with what is needed to write it back in kind."""
 
 import io
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +37,10 @@ KINDS_BY_START = {
 }
 
 
+class Unsupported(Exception):
+    """A sound file of a kind that cannot be painted faithfully."""
+
+
 @dataclass
 class PictureFile:
     pixels: Any  # an array, or a Pillow image if it is CMYK
@@ -58,7 +61,7 @@ def read_picture(
             file = opened if opened.seekable() else io.BytesIO(opened.read())
             head = file.read(1 << 16)
             if rare := rare_jpeg_kind(head):
-                raise ValueError(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
+                raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
             with Image.open(file, formats=READABLE) as image:
                 check_size(str(path), image.height, image.width, max_megapixels)
                 if on_header:
@@ -69,16 +72,20 @@ def read_picture(
     except UnidentifiedImageError as error:
         kind = KINDS_BY_START.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
         raise PartPaintError(f"cannot read {path}: it is {kind}") from error
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error, cv2.error) as error:
-        raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
+    except (PartPaintError, MemoryError):
+        raise
+    except Exception as error:  # on damaged files, decoders raise errors of every class
+        explains_itself = isinstance(error, Unsupported) or getattr(error, "errno", None)
+        reason = one_line(error) if explains_itself else f"it is damaged ({one_line(error)})"
+        raise PartPaintError(f"cannot read {path}: {reason}") from error
 
 
 def _decode(image: Any, file: Any, head: bytes) -> PictureFile:
     kind = "JPEG" if image.format == "MPO" else image.format  # a phone's JPEG, with previews or depth after it
     if _frames(image) > 1:
-        raise ValueError(f"it holds {_frames(image)} frames or pages: save the one to paint on its own")
+        raise Unsupported(f"it holds {_frames(image)} frames or pages: save the one to paint on its own")
     if image.mode in ("LAB", "I"):
-        raise ValueError(
+        raise Unsupported(
             f"its pixels are {'Lab' if image.mode == 'LAB' else 'signed or 32-bit'}: save it as RGB or grey"
         )
     bits, encoding = _bits(image, head), _encoding(image, kind, head)
@@ -112,7 +119,7 @@ def _frames(image: Any) -> int:
         pages += not image.tag_v2.get(Base.NewSubfileType, 0) & 1  # that bit marks a preview
     image.seek(0)
     if image.tag_v2.get(Base.NewSubfileType, 0) & 1:
-        raise ValueError("it starts with a preview, as camera raw files do: develop it first")
+        raise Unsupported("it starts with a preview, as camera raw files do: develop it first")
     return pages
 
 
@@ -138,7 +145,7 @@ def _encoding(image: Any, kind: str, head: bytes) -> dict[str, Any]:
     if kind == "HEIF":
         return {"chroma": image.info.get("chroma"), "nclx_profile": image.info.get("nclx_profile")}
     if kind == "AVIF" and not image.info.get("icc_profile") and not avif_is_srgb(head):
-        raise ValueError("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
+        raise Unsupported("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
     return {}
 
 
@@ -155,7 +162,7 @@ def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Im
     else:
         decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
         if decoded is None or decoded.dtype != np.uint16 or shallow.mode == "CMYK":
-            raise ValueError(
+            raise Unsupported(
                 f"it is a {bits}-bit {shallow.mode} {kind} that is damaged or cannot be read at full depth"
             )
         pixels = decoded if bits == 16 else np.rint(decoded * np.float32(65535 / (2**bits - 1))).astype(np.uint16)
@@ -166,5 +173,5 @@ def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Im
     expected = np.atleast_3d(np.asarray(shallow))[::3, ::3, :3]
     found = np.atleast_3d(pixels)[::3, ::3, : expected.shape[2]] / np.float32(257)
     if found.shape[:2] != expected.shape[:2] or np.abs(found - expected).mean() > 3:
-        raise ValueError(f"it is a {bits}-bit {kind} in a layout that cannot be read at full depth: save it as a PNG")
+        raise Unsupported(f"it is a {bits}-bit {kind} in a layout that cannot be read at full depth: save it as a PNG")
     return np.ascontiguousarray(pixels)

@@ -126,10 +126,8 @@ class Frame:
             resident[self.target] = self.pixels[self.target]
 
     def mark_painted(self) -> None:
-        painted = self.paints * np.uint8(255)
         for mask in (self.canvas.hole, self.canvas.unknown):
-            view = mask[self.window.target]
-            cv2.subtract(view, painted, dst=view)
+            mask[self.window.target] &= self.paints - np.uint8(1)  # 0 where it paints, else 255
 
 
 def box_sum(values: np.ndarray, scale: int) -> np.ndarray:
