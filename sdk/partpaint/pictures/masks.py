@@ -62,11 +62,12 @@ def _as_channels(mask: Any) -> np.ndarray:
     if values.dtype == bool:
         values = values.view(np.uint8)
     elif values.dtype != np.uint8:
-        top = float(values.max())
-        if not np.isfinite([top, float(values.min())]).all():
+        low, top = float(values.min()), float(values.max())
+        if not np.isfinite([low, top]).all():
             raise PartPaintError("the mask has values that are not finite")
         white = 65535 if top > 383 else 1 if top < 1.5 else 255
-        values = np.rint(values.clip(0, min(white, top)).astype(np.float32) * (255 / white)).astype(np.uint8)
+        values = (np.maximum(values, 0) if low < 0 else values).astype(np.float32, copy=False)
+        values = cv2.convertScaleAbs(values, alpha=255 / white).reshape(values.shape)
     return np.atleast_3d(values)
 
 
