@@ -18,7 +18,7 @@ from partpaint_kernels.device.array import DeviceArray, Foreign
 from partpaint_kernels.device.driver import Device
 from partpaint_kernels.device.launch import Launch, blocks
 from partpaint_kernels.errors import GpuError
-from partpaint_kernels.tensorrt.library import is_rtx
+from partpaint_kernels.tensorrt import library
 from partpaint_kernels.transmit import transmit_launches, workspace
 
 NAME, VERSION, NAMESPACE = "PatchTransmit", "1", "partpaint"
@@ -34,7 +34,7 @@ def register_plugin(trt: Any = None) -> Any:
     `trt` is the module to register with: `tensorrt` by default, or `tensorrt_lean`. Calling again is harmless.
     """
     trt = trt or importlib.import_module("tensorrt")
-    if is_rtx(trt):  # its parser would abort the process
+    if library.is_rtx(trt):  # its parser would abort the process
         raise GpuError("TensorRT-RTX takes no plugins: build with --no-plugin")
     creator, registry = _creator(trt), trt.get_plugin_registry()
     if registry.get_creator(NAME, VERSION, NAMESPACE) is None:

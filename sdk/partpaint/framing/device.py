@@ -3,7 +3,7 @@
 import numpy as np
 
 from partpaint.errors import PartPaintError
-from partpaint.framing import detail, host, trend
+from partpaint.framing import host, sources, trend
 from partpaint.framing.frame import Frame
 from partpaint_kernels.device.array import DeviceArray
 from partpaint_kernels.engine import Buffers
@@ -14,11 +14,11 @@ SETTINGS = Settings(
     smooth=trend.SMOOTH,
     ridge=trend.RIDGE,
     trend_step=trend.STEP,
-    painted_gain=detail.PAINTED_GAIN,
-    texture_weight=detail.TEXTURE_WEIGHT,
-    distance_weight=detail.DISTANCE_WEIGHT,
-    disagreement=detail.DISAGREEMENT,
-    steps=detail.STEPS,
+    painted_gain=sources.PAINTED_GAIN,
+    texture_weight=sources.TEXTURE_WEIGHT,
+    distance_weight=sources.DISTANCE_WEIGHT,
+    disagreement=sources.DISAGREEMENT,
+    steps=sources.STEPS,
 )
 
 
@@ -34,11 +34,11 @@ def cut(frame: Frame, buffers: Buffers, slot: int, faults: DeviceArray) -> Windo
 
 
 def paste(frame: Frame, window: WindowOnDevice, buffers: Buffers, slot: int) -> None:
-    composite, sources = window.compose(frame.upright(buffers.painting[slot]), trend.fitted_pixels(frame)), None
+    composite, chosen = window.compose(frame.upright(buffers.painting[slot]), trend.fitted_pixels(frame)), None
     if frame.donors is not None:
         source = frame.upright(buffers.source[slot])
-        sources = window.choose_sources(composite, source, frame.donors, frame.donors_by_source)
-    window.paste(composite, sources, (frame.target[0].start, frame.target[1].start), frame.paints)
+        chosen = window.choose_sources(composite, source, frame.donors, frame.donors_by_source)
+    window.paste(composite, chosen, (frame.target[0].start, frame.target[1].start), frame.paints)
     if window.pixels is not frame.pixels:
         frame.pixels[frame.target] = window.pixels[frame.target].to_host()
 

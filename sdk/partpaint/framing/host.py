@@ -6,6 +6,7 @@ import numpy as np
 from partpaint.errors import PartPaintError
 from partpaint.framing import detail
 from partpaint.framing.frame import Frame, box_sum
+from partpaint.framing.sources import describe, smooth_sources
 from partpaint.framing.trend import fitted_pixels, hold_to_trend
 
 FLOAT_RANGE = (-0.25, 1.25)  # resampling overshoots a little; more means another convention
@@ -49,8 +50,8 @@ def paste(frame: Frame, image: np.ndarray, painting: np.ndarray, source: np.ndar
     composite = np.where(frame.mask, hold_to_trend(painting, image, fitted_pixels(frame)).clip(0, 1), image)
     sources = None
     if frame.donors is not None:
-        descriptions = detail.describe(composite, frame.mask, frame.info.cell_size)
-        sources = detail.smooth_sources(frame.donors_by_source[frame.upright(source)], frame.donors, descriptions)
+        descriptions = describe(composite, frame.mask, frame.info.cell_size)
+        sources = smooth_sources(frame.donors_by_source[frame.upright(source)], frame.donors, descriptions)
 
     target, white = frame.pixels[frame.target], white_of(frame.pixels.dtype)
     colours = (composite if target.shape[2] == 3 else composite.mean(0, keepdims=True)).transpose(1, 2, 0) * white
