@@ -60,7 +60,7 @@ def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Windo
     solid = share > 230 if share.min() <= 230 else share == 255
     depth = BLOCK * cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
     if max(hole.shape) <= TRAINED_SIDE:  # reduced, it would be smaller than any picture that the network has seen
-        depth *= REACH / FARTHEST
+        depth = depth * (REACH / FARTHEST)
     tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), sides, seed)
     layers = [tiler.cover(blocks, layer_depth, (0, 0))[1] for blocks, layer_depth in _layers(share > 0, depth)]
     # Thin holes go first, so that they do not spoil the context of thick ones.
