@@ -39,6 +39,16 @@ def test_the_commands_paint_what_python_does(painter, photo, hole):
     np.testing.assert_array_equal(pixels("folder/photo.png"), painter.outpaint(photo, aspect="16:9"))
 
 
+def test_a_lossy_file_with_nothing_to_paint_is_unchanged(tmp_path, photo, hole):
+    Image.fromarray(photo).save("photo.jpg")
+    Image.fromarray(0 * hole).save("empty.png")
+    succeed("inpaint", "photo.jpg", "empty.png", "-o", "a.jpg")
+    succeed("inpaint", "photo.jpg", "empty.png", "-o", "a.png")
+    succeed("outpaint", "photo.jpg", "--aspect", "3:2", "-o", "b.jpg")
+    assert len({(tmp_path / name).read_bytes() for name in ("photo.jpg", "a.jpg", "b.jpg")}) == 1
+    np.testing.assert_array_equal(pixels("a.png"), pixels("photo.jpg"))
+
+
 def test_each_variation_is_repeatable_from_its_seed(painter, photo, hole):
     succeed("inpaint", "photo.png", "mask.png", "-o", "out.png", "--seed", 4, "--variations", 2)
     for seed in (4, 5):

@@ -58,17 +58,20 @@ def inpaint(
     import numpy as np
 
     from partpaint.cli.runner import paint_files
-    from partpaint.pictures.masks import boxes_mask
+    from partpaint.pictures.masks import boxes_mask, hole_of
+    from partpaint.pictures.pillow import size_of
 
     if mask and boxes:
         raise PartPaintError("give either a mask or --box, not both")
 
     def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool) -> Any:
-        is_array = isinstance(pixels, np.ndarray)
         if boxes:
-            mask_pixels = boxes_mask(boxes, pixels.shape[:2] if is_array else pixels.size[::-1])
-        out = pixels if is_array and last_use else None
-        return painter.inpaint(pixels, mask_pixels, seed, grow, invert=invert, out=out)
+            mask_pixels = boxes_mask(boxes, size_of(pixels))
+        hole = None if mask_pixels is None else hole_of(mask_pixels, size_of(pixels), invert=invert)
+        if hole is not None and not hole.any():
+            return None
+        out = pixels if last_use and isinstance(pixels, np.ndarray) else None
+        return painter.inpaint(pixels, hole, seed, grow, invert=invert and hole is None, out=out)
 
     paint_files(image, mask, paint, **rest)
 
@@ -84,6 +87,7 @@ def inpaint(
 def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: str | None, **rest: Any) -> None:
     """Extend IMAGE, or every picture in a folder, past its edges."""
     from partpaint.cli.runner import paint_files
+    from partpaint.pictures.pillow import size_of
 
     if (aspect is not None) == any((left, right, top, bottom)):
         raise PartPaintError(
@@ -92,7 +96,8 @@ def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: 
     ratio = None if aspect is None else parse_aspect(aspect)
 
     def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool) -> Any:
-        return painter.outpaint(pixels, left, right, top, bottom, seed, aspect=ratio)
+        extension = sides(*size_of(pixels))
+        return painter.outpaint(pixels, *extension, seed) if any(extension) else None
 
     def sides(height: int, width: int) -> Sides:
         return Sides(left, right, top, bottom) if ratio is None else Sides.for_aspect(height, width, ratio)

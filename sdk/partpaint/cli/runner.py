@@ -15,8 +15,9 @@ from typing import Any
 import cv2
 
 from partpaint.errors import PartPaintError
-from partpaint.files.atomic import refuse_to_overwrite
+from partpaint.files.atomic import refuse_to_overwrite, replacing
 from partpaint.files.folders import Task, list_tasks
+from partpaint.files.formats import format_for
 from partpaint.files.reading import read_picture
 from partpaint.files.writing import write_picture
 from partpaint.painter import Painter
@@ -25,7 +26,8 @@ from partpaint.pictures.sides import Sides
 
 log = logging.getLogger("partpaint")
 
-Paint = Callable[[Painter, Any, Any, int, bool], Any]  # painter, picture, mask, seed, whether it may use the picture up
+# Takes the painter, picture, mask, seed, and whether it may use the picture up. Gives None if there is nothing to paint.
+Paint = Callable[[Painter, Any, Any, int, bool], Any]
 MOST_AT_ONCE = 4  # each holds a whole picture in memory
 
 
@@ -68,7 +70,11 @@ def paint_files(
             painter = load_painter().result()
             for its_seed, path in task.outputs.items():
                 painted = paint(painter, picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs))
-                write_picture(path, painted, picture)
+                if painted is None and format_for(path) == picture.format and task.picture.is_file():
+                    with replacing(path) as file:  # encoding it again would only lose quality
+                        file.write(task.picture.read_bytes())
+                else:
+                    write_picture(path, picture.pixels if painted is None else painted, picture)
 
         if not source.is_dir():
             return run(tasks[0])

@@ -16,6 +16,7 @@ from partpaint.files.atomic import replacing
 from partpaint.files.formats import format_for
 from partpaint.files.reading import PictureFile
 from partpaint.files.tiff import write_tiff
+from partpaint.pictures.pillow import size_of
 
 QUALITY = {"JPEG": 95, "WEBP": 92, "AVIF": 85, "HEIF": 75}  # where the input's own cannot be known
 PNG_HEADER_END = 33  # the signature and IHDR
@@ -32,7 +33,7 @@ def write_picture(path: Path, pixels: Any, source: PictureFile) -> None:
         pixels = _fit_to_format(pixels, kind, path)
         if profile and profile[16:20] == b"GRAY" and (kind == "WEBP" or (kind == "PNG" and _is_deep_colour(pixels))):
             profile = None  # these hold grey as RGB, which a grey profile would make invalid
-    exif = metadata.exif_for(*(pixels.shape[:2] if isinstance(pixels, np.ndarray) else pixels.size[::-1]))
+    exif = metadata.exif_for(*size_of(pixels))
     options = {
         "icc_profile": profile,
         "exif": exif.tobytes() if exif else None,

@@ -6,6 +6,11 @@ from PIL import Image
 BAND_PIXELS = 1 << 22
 
 
+def size_of(picture: Image.Image | np.ndarray) -> tuple[int, int]:
+    """Height and width."""
+    return (picture.height, picture.width) if isinstance(picture, Image.Image) else picture.shape[:2]
+
+
 def plain_mode(image: Image.Image) -> Image.Image:
     """The same picture as grey or RGB, with or without alpha."""
     if image.mode.startswith("I") or image.mode == "F":
