@@ -26,7 +26,7 @@ from partpaint.pictures.sides import Sides
 
 log = logging.getLogger("partpaint")
 
-# Takes the painter, picture, mask, seed, and whether it may use the picture up. Gives None if there is nothing to paint.
+# Takes the painter, picture, mask, seed, and whether it may use the picture up. None: nothing to paint.
 Paint = Callable[[Painter, Any, Any, int, bool], Any]
 MOST_AT_ONCE = 4  # each holds a whole picture in memory
 
