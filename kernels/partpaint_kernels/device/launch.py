@@ -44,8 +44,6 @@ class Launch:
     warps: int = 4
     stages: int = 1
     aligned: tuple[str, ...] = ()  # the arrays that start on 16 bytes, which wide loads need
-    label: str = ""
-    flops: int = 0
 
     @cached_property
     def variant(self) -> Variant:

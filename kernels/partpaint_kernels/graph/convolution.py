@@ -74,7 +74,7 @@ def convolution(plan: Plan, node: onnx.NodeProto) -> None:
     pad += source.reflect
     batch, (height, width) = source.first.shape[0], (side << source.doubled for side in source.first.shape[1:3])
     out_height, out_width = ((side + 2 * pad - kernel) // stride + 1 for side in (height, width))
-    outputs, inputs = plan.weights.shape(node.input[1])[:2]
+    outputs = plan.weights.shape(node.input[1])[0]
 
     epilogue = _fuse_epilogue(plan, node)
     shuffle, residual = epilogue.shuffle, epilogue.residual
@@ -117,11 +117,11 @@ def convolution(plan: Plan, node: onnx.NodeProto) -> None:
         },
     }
     plan.launch(
-        node, "convolution.convolve", grid, arguments,
+        "convolution.convolve", grid, arguments,
         FIRST=channels[0], SECOND=sum(channels[1:]), FIRST_DOUBLED=int(source.doubled), OUTPUTS=outputs,
         KERNEL=kernel, STRIDE=stride, PAD=pad, REFLECT=bool(source.reflect),
         SLOPE=epilogue.slope, UNIT_TANH=epilogue.unit_tanh, SHUFFLE=shuffle,
         RESIDUAL_FIRST=epilogue.residual_first, RESIDUAL_DOUBLED=bool(residual and residual.doubled),
         BLOCK_M=tile.rows, BLOCK_N=tile.columns, BLOCK_K=tile.inner, SPLITS=tile.splits,
-        warps=tile.warps, stages=tile.stages, flops=2 * groups * group_rows * outputs * inputs * kernel * kernel,
+        warps=tile.warps, stages=tile.stages,
     )  # fmt: skip

@@ -49,13 +49,13 @@ def underpaint(plan: Plan, node: Node) -> None:
     levels = {
         f"level{k}": plan.arena.allocate((batch, 4, height // k, width // k), np.float32) for k in (4, 8, 16, 32, 64)
     }
-    plan.launch(node, "underpaint.pyramid", (width // 64, height // 64, 4 * batch), picture | levels)
+    plan.launch("underpaint.pyramid", (width // 64, height // 64, 4 * batch), picture | levels)
     coarse: dict[str, Any] = dict(list(levels.items())[1:]) | {"height": height // 64, "width": width // 64}
-    plan.launch(node, "underpaint.wash", (3, batch), coarse, BLOCK=1024, warps=8)
+    plan.launch("underpaint.wash", (3, batch), coarse, BLOCK=1024, warps=8)
     features = plan.define(node.output[0], (batch, height // 2, width // 2, 32))
     wash = plan.arena.allocate((batch, 3, height, width), np.float32)
     written = {"level8": levels["level8"], "features": features, "full_wash": wash, "height": height, "width": width}
-    plan.launch(node, "underpaint.stack", (batch * height * width // (4 * 32),), picture | written, BLOCK=32)
+    plan.launch("underpaint.stack", (batch * height * width // (4 * 32),), picture | written, BLOCK=32)
     for name, planes in zip(node.output[1:], [wash, *(level[:, 3:] for level in levels.values())], strict=False):
         plan.values[name] = Operand(planes.transpose(0, 2, 3, 1))
 
@@ -68,7 +68,7 @@ def blank(plan: Plan, node: Node) -> None:
     )
     counts = {"count": mask.size, "pixels": mask.size // mask.shape[0]}
     arguments = {"image": image, "mask": mask, "part": part, "known": known, **counts}
-    plan.launch(node, "stages.blank", (blocks(mask.size, BLOCK),), arguments, BLOCK=BLOCK)
+    plan.launch("stages.blank", (blocks(mask.size, BLOCK),), arguments, BLOCK=BLOCK)
 
 
 def coverage(plan: Plan, node: Node) -> None:
@@ -77,14 +77,14 @@ def coverage(plan: Plan, node: Node) -> None:
     batch, height, width = seen.shape[0], seen.shape[1] // 2, seen.shape[2] // 2
     gain = plan.define(node.output[0], (batch, height, width, 1), np.float32)
     arguments = {"seen": seen, "gain": gain, "count": gain.size, "height": height, "width": width}
-    plan.launch(node, "stages.coverage", (blocks(gain.size, BLOCK),), arguments, BLOCK=BLOCK)
+    plan.launch("stages.coverage", (blocks(gain.size, BLOCK),), arguments, BLOCK=BLOCK)
 
 
 def average(plan: Plan, node: Node) -> None:
     x = plan.features(node, 0)
     batch, height, width, channels = x.shape
     arguments = {"x": x, "out": plan.define(node.output[0], (batch, 1, 1, channels)), "pixels": height * width}
-    plan.launch(node, "stages.average", (channels // 16, batch), arguments, CHANNELS=channels, BLOCK_M=64, BLOCK_N=16)
+    plan.launch("stages.average", (channels // 16, batch), arguments, CHANNELS=channels, BLOCK_M=64, BLOCK_N=16)
 
 
 def restart(plan: Plan, node: Node) -> None:
@@ -92,7 +92,7 @@ def restart(plan: Plan, node: Node) -> None:
     _, height, width, channels = noise.shape
     arrays = {"distribution": plan.features(node, 0), "noise": noise, "out": plan.define(node.output[0], noise.shape)}
     plan.launch(
-        node, "stages.restart", (blocks(noise.size, BLOCK),), {**arrays, "count": noise.size, "pixels": height * width},
+        "stages.restart", (blocks(noise.size, BLOCK),), {**arrays, "count": noise.size, "pixels": height * width},
         CHANNELS=channels, LIMIT=attributes(node)["limit"], BLOCK=BLOCK,
     )  # fmt: skip
 
@@ -115,7 +115,7 @@ def _per_sample(plan: Plan, node: Node, kernel: str, result: str, arguments: dic
     rows, columns = 64 if height * width > 256 else 16, widest(64 if height * width > 1024 else 32, channels)
     arrays = {"x": x, "sums": plan.sums[node.input[0]], "out": plan.define(result, x.shape)}
     plan.launch(
-        node, kernel, (blocks(height * width, rows), channels // columns, batch),
+        kernel, (blocks(height * width, rows), channels // columns, batch),
         {**arguments, **arrays, "height": height, "width": width},
         CHANNELS=channels, BLOCK_M=rows, BLOCK_N=columns, **rest,
     )  # fmt: skip
@@ -150,7 +150,6 @@ def repaint(plan: Plan, node: Node) -> None:
         plan, node, "stages.repaint", result, {"source": source, **weights, **plan.mask(node, 1)},
         INPUTS=inputs, BOUNDED=node.op_type == "BoundedRepaint", SLOPE=slope, **_moment_constants(plan, node),
         BLOCK_K=widest(64 if plan.gpu.arch >= 80 else 16, inputs), stages=3,
-        flops=2 * source.size * weights["bias"].size,
     )  # fmt: skip
 
 
@@ -158,8 +157,7 @@ def transmit(plan: Plan, node: Node) -> None:
     x, known = plan.array(node, 0), plan.array(node, 1)[..., 0]
     require(node.output[1] == "source", node)
     moved = plan.define(node.output[0], x.shape)
-    launches = transmit_launches(x, known, moved, plan.buffers.source, plan.arena.allocate, plan.gpu)
-    plan.launches += [replace(launch, label=node.name) for launch in launches]
+    plan.launches += transmit_launches(x, known, moved, plan.buffers.source, plan.arena.allocate, plan.gpu)
 
 
 PLANNERS: dict[str, Callable[[Plan, Node], None]] = {

@@ -99,11 +99,9 @@ class Plan:
         self.values[name] = Operand(self.arena.allocate(shape, dtype))
         return self.values[name].first
 
-    def launch(
-        self, node: onnx.NodeProto, kernel: str, grid: tuple[int, ...], arguments: dict[str, Any], **rest: Any
-    ) -> None:
+    def launch(self, kernel: str, grid: tuple[int, ...], arguments: dict[str, Any], **rest: Any) -> None:
         """Keywords in capitals are the kernel's constants."""
         constants = {name: rest.pop(name) for name in list(rest) if name.isupper()}
         constants["OVERLAP"] = self.gpu.overlaps_launches
         whole = tuple(name for name, value in arguments.items() if isinstance(value, DeviceArray) and not value.offset)
-        self.launches.append(Launch(kernel, grid, arguments, constants, aligned=whole, label=node.name, **rest))
+        self.launches.append(Launch(kernel, grid, arguments, constants, aligned=whole, **rest))
