@@ -10,10 +10,11 @@ from typing import Any
 from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, gpu_errors
-from partpaint.framing import jobs
+from partpaint.framing import extension, jobs
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect, whole_number
+from partpaint.pictures.strip import Strips
 
 
 class Painter:
@@ -81,8 +82,19 @@ class Painter:
             batch = Batch(image, self.max_megapixels)
             sides = [given if ratio is None else Sides.for_aspect(*picture.size, ratio) for picture in batch.pictures]
             canvases = batch.canvases(sides, out)
-            _paint(backend, [jobs.extend(*pair, backend.layout, seed) for pair in zip(canvases, sides, strict=True)])
+            _paint(backend, [extension.extend(*p, backend.layout, seed) for p in zip(canvases, sides, strict=True)])
             return batch.result()
+
+    def blend(self, first: Any, second: Any, gap: int = 256, seed: int = 0, *, vertical: bool = False) -> Any:
+        """Puts `second` to the right of `first`, or below it, and paints `gap` pixels between them.
+
+        The shorter picture is centred, and extended to the other's height (or width, if `vertical`).
+        """
+        gap, seed, axis = whole_number("gap", gap), whole_number("seed", seed), 0 if vertical else 1
+        with self._session() as backend:
+            strips = Strips.of_pairs(first, second, gap, axis, self.max_megapixels)
+            _paint(backend, [extension.join(s.canvas, s.places, axis, backend.layout, seed) for s in strips.each])
+            return strips.result()
 
     def close(self) -> None:
         """Frees the model's memory, on the GPU too."""
