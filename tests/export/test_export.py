@@ -1,6 +1,5 @@
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -10,6 +9,7 @@ from partpaint.backends.onnx_runtime import CpuBackend
 from partpaint.backends.selfcheck import hole_error, sample_inputs
 from partpaint.model.file import BUNDLED, Model
 from partpaint.model.precision import to_half
+from partpaint.model.runtime import start_session
 from partpaint_export.checkpoints import load_generator
 from partpaint_export.generators import stages
 from partpaint_export.onnx.verify import verify
@@ -31,8 +31,7 @@ def in_torch(generator, inputs):
 
 
 def in_stock_runtime(proto, inputs):
-    session = onnxruntime.InferenceSession(proto.SerializeToString(), providers=["CPUExecutionProvider"])
-    return session.run(["painting"], dict(zip(("image", "mask", "noise"), inputs, strict=True)))[0]
+    return start_session(proto).run(["painting"], dict(zip(("image", "mask", "noise"), inputs, strict=True)))[0]
 
 
 @pytest.mark.parametrize("size", [(64, 64), (128, 320), (256, 192), "paper"])

@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
-from partpaint.backends.onnx_runtime import CpuBackend
 from partpaint.backends.selfcheck import compare, sample_inputs
 from partpaint.model.file import Model
+from partpaint.model.runtime import start_session
 from partpaint_kernels.engine import Buffers
 from partpaint_kernels.errors import GpuError
 from partpaint_kernels.graph.arena import Block
@@ -24,7 +24,8 @@ def assert_matches_cpu(model, device, inputs):
     device.load(launches)
     device.enqueue(launches, device.stream)
     outputs = buffers.painting.to_host(), buffers.source.to_host()
-    assert compare("the plan", "cpu", model.info, np.ones_like(inputs[1]), outputs, CpuBackend(model).run(*inputs)) > 0
+    expected = start_session(model.proto).run(None, dict(zip(("image", "mask", "noise"), inputs, strict=True)))
+    assert compare("the plan", "the file", model.info, np.ones_like(inputs[1]), outputs, expected) > 0
     return launches
 
 

@@ -1,10 +1,10 @@
 """Checks an exported model against the generator that it came from."""
 
 import onnx
-import onnxruntime
 import torch
 
 from partpaint.backends.selfcheck import compare, sample_inputs
+from partpaint.model.runtime import start_session
 from partpaint_export.generators.base import Generator
 
 
@@ -14,7 +14,7 @@ def verify(model: onnx.ModelProto, generator: Generator) -> float:
     info = generator.info
     width = info.trained_size + (0 if info.fixed_size else info.size_multiple)
     image, mask, noise = sample_inputs(info, 2, info.trained_size, width)
-    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    session = start_session(model)
     painting, source = session.run(None, {"image": image, "mask": mask, "noise": noise})
     with torch.inference_mode():
         expected = generator(*map(torch.from_numpy, (image, mask, noise)))

@@ -19,7 +19,10 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The network alone, on a batch of host arrays as the ONNX file takes them: painting and source map."""
+        """The network alone, on a batch of host arrays as the ONNX file takes them: painting and source map.
+
+        Outside the hole, the painting is finite and means nothing.
+        """
 
     def session(self) -> AbstractContextManager[object]:
         """Held for the length of one call of a Painter."""

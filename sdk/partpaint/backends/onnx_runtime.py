@@ -4,24 +4,18 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, one_line
 from partpaint.model.file import Model
-from partpaint.model.listed import with_listed_transmit
 from partpaint.model.precision import to_half
-
-CUDA_PROVIDER = "CUDAExecutionProvider"
+from partpaint.model.rows.lowering import lower
+from partpaint.model.runtime import CPU_PROVIDER, CUDA_PROVIDER, onnxruntime, start_session
 
 
 def _session(model: Model, proto: onnx.ModelProto, provider: Any) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4  # errors are raised, so they need not be printed too
-    # Left spinning after a run, its threads would take the cores from framing and encoding.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        return onnxruntime.InferenceSession(proto.SerializeToString(), options, [provider], enable_fallback=False)
+        return start_session(proto, provider)
     except Exception as error:  # its error classes share no narrower base
         raise PartPaintError(f"ONNX Runtime cannot load {model.path}: {one_line(error)}") from error
 
@@ -31,13 +25,14 @@ class CpuBackend(Backend):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._session = _session(model, with_listed_transmit(model.proto), "CPUExecutionProvider")
+        proto, self.feed = lower(model)
+        self.runner = _session(model, proto, CPU_PROVIDER)
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        results = [
-            self._session.run(None, {"image": each[None], "mask": its_mask[None], "noise": its_noise[None]})
-            for each, its_mask, its_noise in zip(image, mask, noise, strict=True)
-        ]
+        results = []
+        for index in range(len(image)):  # on a CPU, batching gains nothing
+            inputs = {"image": image[index, None], "mask": mask[index, None], "noise": noise[index, None]}
+            results.append(self.runner.run(None, inputs | self.feed.for_mask(mask[index, 0])))
         paintings, sources = zip(*results, strict=True)
         return np.concatenate(paintings), np.concatenate(sources)
 

@@ -1,0 +1,21 @@
+"""The one place that imports ONNX Runtime and starts its sessions."""
+
+import os
+from typing import Any
+
+import onnx
+
+# Its wheels report to Microsoft, from the moment that they are imported, unless this is set.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+def start_session(proto: onnx.ModelProto, provider: Any = CPU_PROVIDER) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # errors are raised, so they need not be printed too
+    # Left spinning after a run, its threads would take the cores from framing and encoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options, [provider], enable_fallback=False)
