@@ -1,10 +1,11 @@
 """Reads a picture file upright and at its full depth, with what is needed to write it back in kind."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -54,30 +55,53 @@ def read_picture(
     path: Path, max_megapixels: float = MAX_MEGAPIXELS, on_header: Callable[[int, int], None] | None = None
 ) -> PictureFile:
     """`on_header` is given the stored height and width before any pixel is decoded."""
-    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours
-    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
         with path.open("rb") as opened:
             file = opened if opened.seekable() else io.BytesIO(opened.read())
-            head = file.read(1 << 16)
-            if rare := rare_jpeg_kind(head):
-                raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
-            with Image.open(file, formats=READABLE) as image:
-                check_size(str(path), image.height, image.width, max_megapixels)
-                if on_header:
-                    on_header(image.height, image.width)
-                image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
-            with Image.open(file, formats=READABLE) as image:
-                return _decode(image, file, head)
+            size = stored_size(file, str(path))
+            check_size(str(path), *size, max_megapixels)
+            if on_header:
+                on_header(*size)
+            return decode_picture(file, str(path))
+    except OSError as error:
+        raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
+
+
+def stored_size(file: BinaryIO, name: str) -> tuple[int, int]:
+    """Height and width from the header alone, before any rotation tag. Errors call the file `name`."""
+    with _opened(file, name) as (image, _):
+        return image.height, image.width
+
+
+def decode_picture(file: BinaryIO, name: str) -> PictureFile:
+    """Decodes a picture of any size, so check `stored_size` first."""
+    with _opened(file, name) as (image, head):
+        image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
+        with Image.open(file, formats=READABLE) as verified:
+            return _decode(verified, file, head)
+
+
+@contextmanager
+def _opened(file: BinaryIO, name: str) -> Iterator[tuple[Image.Image, bytes]]:
+    """The undecoded picture and the file's first bytes. Whatever fails inside the block is put down to the file."""
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    try:
+        file.seek(0)
+        head = file.read(1 << 16)
+        if rare := rare_jpeg_kind(head):
+            raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
+        with Image.open(file, formats=READABLE) as image:
+            yield image, head
     except UnidentifiedImageError as error:
         kind = KINDS_BY_START.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
-        raise PartPaintError(f"cannot read {path}: it is {kind}") from error
-    except (PartPaintError, MemoryError):
+        raise PartPaintError(f"cannot read {name}: it is {kind}") from error
+    except MemoryError:
         raise
     except Exception as error:  # on damaged files, decoders raise errors of every class
         explains_itself = isinstance(error, Unsupported) or getattr(error, "errno", None)
         reason = one_line(error) if explains_itself else f"it is damaged ({one_line(error)})"
-        raise PartPaintError(f"cannot read {path}: {reason}") from error
+        raise PartPaintError(f"cannot read {name}: {reason}") from error
 
 
 def _decode(image: Any, file: Any, head: bytes) -> PictureFile:

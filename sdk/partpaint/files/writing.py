@@ -25,12 +25,19 @@ Options = dict[str, Any]
 
 
 def write_picture(path: Path, pixels: Any, source: PictureFile) -> None:
-    kind, metadata = format_for(path), source.metadata
+    kind = format_for(path)
+    with replacing(path) as file:
+        encode_picture(file, str(path), kind, pixels, source)
+
+
+def encode_picture(file: BinaryIO, name: str, kind: str, pixels: Any, source: PictureFile) -> None:
+    """`kind` is one of the values of `FORMATS`. Errors call the file `name`."""
+    metadata = source.metadata
     encoding, profile = source.encoding if kind == source.format else {}, metadata.profile
     if isinstance(pixels, Image.Image) and kind not in ("JPEG", "TIFF"):
         pixels, profile = _cmyk_to_srgb(pixels, profile), None
     if isinstance(pixels, np.ndarray):
-        pixels = _fit_to_format(pixels, kind, path)
+        pixels = _fit_to_format(pixels, kind, name)
         if profile and profile[16:20] == b"GRAY" and (kind == "WEBP" or (kind == "PNG" and _is_deep_colour(pixels))):
             profile = None  # these hold grey as RGB, which a grey profile would make invalid
     exif = metadata.exif_for(*size_of(pixels))
@@ -40,15 +47,14 @@ def write_picture(path: Path, pixels: Any, source: PictureFile) -> None:
         "xmp": metadata.xmp,
         "dpi": metadata.dpi,
     }
-    options = {name: value for name, value in options.items() if value}
-    with replacing(path) as file:
-        try:
-            if kind == "TIFF":
-                write_tiff(file, pixels, metadata, exif, encoding.get("compressed", True))
-            else:
-                WRITERS[kind](file, pixels, source, encoding, options)
-        except (ValueError, RuntimeError, cv2.error) as error:
-            raise PartPaintError(f"cannot write {path}: {one_line(error)}") from error
+    options = {key: value for key, value in options.items() if value}
+    try:
+        if kind == "TIFF":
+            write_tiff(file, pixels, metadata, exif, encoding.get("compressed", True))
+        else:
+            WRITERS[kind](file, pixels, source, encoding, options)
+    except (OSError, ValueError, RuntimeError, cv2.error) as error:
+        raise PartPaintError(f"cannot write {name}: {one_line(error)}") from error
 
 
 def _cmyk_to_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
@@ -61,14 +67,14 @@ def _cmyk_to_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
         raise PartPaintError(f"cannot convert from CMYK ({one_line(error)}): write a .jpg or .tif") from error
 
 
-def _fit_to_format(pixels: np.ndarray, kind: str, path: Path) -> np.ndarray:
+def _fit_to_format(pixels: np.ndarray, kind: str, name: str) -> np.ndarray:
     if pixels.dtype.kind == "f" and kind != "TIFF":
         pixels = np.rint(pixels.clip(0, 1) * 65535).astype(np.uint16)
     if pixels.dtype == np.uint16 and kind in ("JPEG", "WEBP", "BMP"):
         pixels = cv2.convertScaleAbs(pixels, alpha=1 / 257)
     if pixels.shape[2:] in ((2,), (4,)) and kind in ("JPEG", "BMP"):
         if pixels[..., -1].min() < 255:
-            raise PartPaintError(f"cannot write {path}: a {kind} holds no transparency; write a .png or .webp")
+            raise PartPaintError(f"cannot write {name}: a {kind} holds no transparency; write a .png or .webp")
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
     return pixels
 
