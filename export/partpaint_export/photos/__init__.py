@@ -1,0 +1,1 @@
+"""Folders of photos as training and evaluation read them, and the sheets that show their results."""

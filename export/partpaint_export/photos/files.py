@@ -1,0 +1,75 @@
+"""Lists a folder's photos, and reads each as plain RGB."""
+
+import hashlib
+import os
+from pathlib import Path, PurePosixPath
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from partpaint.errors import PartPaintError, one_line
+from partpaint.files.folders import list_tasks
+from partpaint.files.reading import read_picture
+from partpaint.framing.host import FLOAT_RANGE, white_of
+from partpaint.pictures import cmyk
+
+
+def list_pictures(folder: Path, *, skip: Path | None = None, only: Path | None = None) -> list[str]:
+    """The pictures at any depth, relative to the folder. `only` is a text file with one to keep on each line."""
+    if not folder.is_dir():
+        raise PartPaintError(f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}")
+    tasks, _ = list_tasks(folder, None, skip or Path(os.devnull), seeds=range(0))
+    names = [task.picture.relative_to(folder).as_posix() for task in tasks]
+    return _listed(names, only, folder) if only else names
+
+
+def _listed(names: list[str], listing: Path, folder: Path) -> list[str]:
+    """Lists come from other machines, so a line stands for the photo whose path ends most like it."""
+    try:
+        lines = listing.read_text("utf-8-sig").replace("\\", "/").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise PartPaintError(f"cannot read the list {listing}: {one_line(error)}") from error
+
+    def endings(path: str) -> list[tuple[str, ...]]:
+        parts = PurePosixPath(path).parts
+        return [parts[start:] for start in range(len(parts))]
+
+    by_ending: dict[tuple[str, ...], list[str]] = {}
+    for name in names:
+        for ending in endings(name):
+            by_ending.setdefault(ending, []).append(name)
+    kept = set()
+    for line in filter(None, map(str.strip, lines)):
+        found = next((by_ending[ending] for ending in endings(line) if ending in by_ending), [])
+        found = [name for name in found if f"/{line}".endswith(f"/{name}")][:1] or found
+        if len(found) != 1:
+            raise PartPaintError(f"{listing} names {line}, and {folder} has {len(found) or 'no'} such photos")
+        kept.add(found[0])
+    if not kept:
+        raise PartPaintError(f"{listing} names no photos")
+    return sorted(kept)
+
+
+def name_hash(name: str) -> int:
+    """Orders photos at random, the same way on every machine and whatever else is in the folder."""
+    return int.from_bytes(hashlib.blake2b(os.fsencode(name), digest_size=6).digest(), "big")
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    """Upright [H, W, 3], in uint8 or uint16. What is transparent is shown on white."""
+    pixels = read_picture(path).pixels
+    pixels = np.atleast_3d(cmyk.to_rgb(np.asarray(pixels)) if isinstance(pixels, Image.Image) else pixels)
+    if pixels.dtype.kind == "f":
+        if not FLOAT_RANGE[0] <= pixels.min() <= pixels.max() <= FLOAT_RANGE[1]:
+            raise PartPaintError(f"cannot read {path}: a float picture must be finite and in 0 to 1")
+        pixels = np.rint(pixels.clip(0, 1) * 65535).astype(np.uint16)
+    if pixels.shape[2] in (2, 4):
+        white = np.float32(white_of(pixels.dtype))
+        pixels = np.rint(white - (white - pixels[..., :-1]) * (pixels[..., -1:] / white)).astype(pixels.dtype)
+    return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    grows = height > pixels.shape[0] and width > pixels.shape[1]
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC if grows else cv2.INTER_AREA)
