@@ -1,0 +1,1 @@
+"""Caption-guided painting, and the tuning of its captioner. Needs the `captions` extra."""
