@@ -1,0 +1,1 @@
+"""What can be asked for: the routes, their forms, and the work that answers each."""

@@ -1,0 +1,65 @@
+"""An uploaded picture, and the answer in its kind. Nothing here touches a disk."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from partpaint.files.formats import FORMATS
+from partpaint.files.metadata import Metadata
+from partpaint.files.reading import PictureFile, decode_picture, stored_size
+from partpaint.files.writing import encode_picture
+from partpaint.pictures import cmyk
+from partpaint.pictures.pillow import to_array
+from partpaint.server.api.arrays import MAGIC, read_arrays, write_arrays
+from partpaint.server.traffic.workers import Job
+
+KINDS = {suffix[1:]: kind for suffix, kind in FORMATS.items()} | {"npy": "NPY"}
+MEDIA_TYPES = {kind: f"image/{kind.lower()}" for kind in FORMATS.values()}
+MEDIA_TYPES |= {"HEIF": "image/heic", "NPY": "application/x-npy"}
+
+
+class Upload:
+    """Making one reads only the header, and refuses a picture that is too large."""
+
+    def __init__(self, job: Job, name: str, file: UploadFile) -> None:
+        self.name, self.data = name, file.file.read()
+        self._array = next(read_arrays(self.data, name)) if self.data.startswith(MAGIC) else None
+        self.size = stored_size(io.BytesIO(self.data), name) if self._array is None else self._array.shape[:2]
+        job.check_size(name, self.size)
+        self.either_way = self.size, self.size[::-1]  # which way up it is shows only once it is decoded
+
+    def decode(self) -> PictureFile:
+        if self._array is None:
+            return decode_picture(io.BytesIO(self.data), self.name)
+        return PictureFile(self._array, "NPY", Metadata())
+
+    def unchanged(self, job: Job, picture: PictureFile, suffix: str | None) -> Response:
+        """The answer when there is nothing to paint. Encoding it again would only lose quality."""
+        if _kind(picture, suffix) == picture.format:
+            return Response(self.data, media_type=MEDIA_TYPES[picture.format])
+        return encoded(job, picture.pixels, picture, suffix)
+
+
+def encoded(job: Job, pixels: Any, source: PictureFile, suffix: str | None) -> Response:
+    kind = _kind(source, suffix)
+    with job.stage("encode"):
+        if kind == "NPY":
+            return Response(write_arrays(as_array(pixels)), media_type=MEDIA_TYPES[kind])
+        if isinstance(pixels, np.ndarray) and pixels.shape[2:] == (1,):
+            pixels = pixels[..., 0]
+        file = io.BytesIO()
+        encode_picture(file, "the result", kind, pixels, source)
+        return Response(file.getvalue(), media_type=MEDIA_TYPES[kind])
+
+
+def as_array(pixels: Any) -> np.ndarray:
+    """CMYK becomes the RGB in which it is painted."""
+    return cmyk.to_rgb(to_array(pixels)) if isinstance(pixels, Image.Image) else pixels
+
+
+def _kind(source: PictureFile, suffix: str | None) -> str:
+    return KINDS[suffix] if suffix else source.format if source.format in MEDIA_TYPES else "PNG"  # GIF is only read
