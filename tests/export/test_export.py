@@ -91,7 +91,7 @@ def test_the_check_fails_for_other_weights():
     generator = load_generator(BUNDLED)
     generator.head.bias.data += 0.01
     with pytest.raises(PartPaintError, match="does not match PyTorch"):
-        verify(Model.load().proto, generator)
+        verify(Model.load(), generator)
 
 
 def test_a_fixed_size_model_paints_pictures_of_any_size(paper_model):

@@ -25,7 +25,7 @@ def assert_matches_cpu(model, device, inputs):
     device.enqueue(launches, device.stream)
     outputs = buffers.painting.to_host(), buffers.source.to_host()
     expected = start_session(model.proto).run(None, dict(zip(("image", "mask", "noise"), inputs, strict=True)))
-    assert compare("the plan", "the file", model.info, np.ones_like(inputs[1]), outputs, expected) > 0
+    assert compare("the plan", "the file", model, np.ones_like(inputs[1]), outputs, expected) > 0
     return launches
 
 

@@ -2,6 +2,7 @@
 
 from partpaint.backends.gpu import Buffers, Engine, GpuBackend
 from partpaint.model.file import Model
+from partpaint.model.int8 import without_int8
 from partpaint_kernels.graph.network import Network
 
 
@@ -9,6 +10,7 @@ class CudaBackend(GpuBackend):
     name = "cuda"
 
     def __init__(self, model: Model) -> None:
+        model = without_int8(model)[0]  # the kernels compute in float16
         super().__init__(model)
         self.network = Network(model.proto, self.device)
         self.start()

@@ -8,6 +8,7 @@ import onnx
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, one_line
 from partpaint.model.file import Model
+from partpaint.model.int8 import without_int8
 from partpaint.model.precision import to_half
 from partpaint.model.rows.lowering import lower
 from partpaint.model.runtime import CPU_PROVIDER, CUDA_PROVIDER, onnxruntime, start_session
@@ -43,6 +44,7 @@ class OnnxCudaBackend(Backend):
     def __init__(self, model: Model) -> None:
         from partpaint.backends.selfcheck import SelfCheck
 
+        model = without_int8(model)[0]  # its CUDA provider would only imitate INT8, in float
         super().__init__(model)
         if CUDA_PROVIDER not in onnxruntime.get_available_providers():
             raise PartPaintError(

@@ -12,7 +12,8 @@ from partpaint.model.file import Model, ModelInfo
 
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 Outputs = tuple[np.ndarray, np.ndarray]
-LEAST_AGREEMENT = 0.8  # of the source map. Near-ties flip a few cells; a broken search gets almost none right
+# Of the source map. Near-ties flip a few cells, and more in INT8; a broken search gets almost none right.
+LEAST_AGREEMENT, LEAST_INT8_AGREEMENT = 0.8, 0.5
 
 
 def textured_picture(height: int, width: int, seed: int = 0) -> np.ndarray:
@@ -41,16 +42,14 @@ def hole_error(painting: np.ndarray, reference: np.ndarray, mask: np.ndarray) ->
     return 255 * float((sums / mask.sum((1, 2, 3)).clip(1)).max())
 
 
-def compare(
-    name: str, yardstick: str, info: ModelInfo, mask: np.ndarray, outputs: Outputs, reference: Outputs
-) -> float:
+def compare(name: str, yardstick: str, model: Model, mask: np.ndarray, outputs: Outputs, reference: Outputs) -> float:
     """Returns the error in the hole, or raises if it is more than rounding explains."""
     error = hole_error(outputs[0], reference[0], mask)
     moved = reference[1] != np.arange(reference[1][0].size).reshape(reference[1].shape[1:])
     agreement = float((outputs[1] == reference[1])[moved].mean()) if moved.any() else 1.0
-    if not (error <= info.tolerance and agreement >= LEAST_AGREEMENT):
+    if not (error <= model.tolerance and agreement >= (LEAST_INT8_AGREEMENT if model.is_int8 else LEAST_AGREEMENT)):
         raise PartPaintError(
-            f"{name} does not match {yardstick}: it is off by {error:.2f}/255 (allowed: {info.tolerance}) "
+            f"{name} does not match {yardstick}: it is off by {error:.2f}/255 (allowed: {model.tolerance}) "
             f"and picks {agreement:.0%} of the same patches"
         )
     return error
@@ -69,6 +68,4 @@ class SelfCheck:
         painting, source = self.reference.run(*(values[:2] for values in inputs))
         turns = np.arange(shape[0]) % 2
         expected = painting[turns], source[turns]
-        return compare(
-            f"the {self.name} backend", "the cpu backend", self.model.info, inputs[1], run(*inputs), expected
-        )
+        return compare(f"the {self.name} backend", "the cpu backend", self.model, inputs[1], run(*inputs), expected)

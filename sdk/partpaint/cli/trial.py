@@ -9,6 +9,7 @@ import numpy as np
 
 from partpaint import Painter, PartPaintError
 from partpaint.backends.selfcheck import textured_picture
+from partpaint.model.file import Model
 
 # Wider than the network's own tolerance: where two patches nearly tie, each backend adds another's detail.
 TOLERANCE = 2.0
@@ -22,7 +23,9 @@ def trial(backend: str, model: str, engine: str | None = None) -> str:
         painted = painter.inpaint(picture, mask)
         first = time.perf_counter() - started
         error = np.abs(painted.astype(int) - Painter(model, "cpu").inpaint(picture, mask))[mask].mean()
-        if not (error <= TOLERANCE and np.array_equal(painted[~mask], picture[~mask])):
+        if not (
+            error <= max(TOLERANCE, Model.load(model).tolerance) and np.array_equal(painted[~mask], picture[~mask])
+        ):
             raise PartPaintError(f"its picture is {error:.2f}/255 from the CPU's, or has changed outside the hole")
         seconds = statistics.median(timeit.repeat(lambda: painter.inpaint(picture, mask), number=1, repeat=9))
     return f"{error:.2f}/255 from cpu, first picture after {first:.1f} s, then {1000 * seconds:.1f} ms each"

@@ -15,6 +15,7 @@ from partpaint.errors import PartPaintError, one_line
 FORMAT_VERSION = 1
 DOMAIN = "partpaint"
 QUERY_CHUNKS = 16  # PatchTransmit's portable body holds one chunk of its score matrix at a time
+INT8_TOLERANCE = 6.0  # one step rounded the other way changes how every later layer rounds
 BUNDLED = Path(__file__).parent.parent / "bundled" / "edge.onnx"
 
 
@@ -81,6 +82,25 @@ class Model:
         if (recorded := metadata.get(f"{DOMAIN}.weights_sha256")) and recorded != weights_digest(proto):
             raise PartPaintError(f"{path} is damaged: its weights do not match their checksum. Copy or export it again")
         return cls(path, proto, info)
+
+    @property
+    def is_int8(self) -> bool:
+        return any(node.op_type == "QuantizeLinear" for node in self.proto.graph.node)
+
+    @property
+    def tolerance(self) -> float:
+        """The mean difference in the hole, in levels of 255, that two right backends may show."""
+        return INT8_TOLERANCE if self.is_int8 else self.info.tolerance
+
+    def rewritten(self, nodes: list[onnx.NodeProto], initializers: list[onnx.TensorProto]) -> "Model":
+        """The same model with another graph."""
+        proto, graph = onnx.ModelProto(), self.proto.graph
+        proto.CopyFrom(self.proto)
+        proto.graph.CopyFrom(onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, initializers))
+        for entry in proto.metadata_props:
+            if entry.key == f"{DOMAIN}.weights_sha256":
+                entry.value = weights_digest(proto)
+        return Model(self.path, proto, self.info)
 
     @cached_property
     def digest(self) -> str:

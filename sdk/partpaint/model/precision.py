@@ -3,11 +3,13 @@
 import onnx
 from onnx import TensorProto, helper
 
+from partpaint.model import int8
+
 HALF, FULL = TensorProto.FLOAT16, TensorProto.FLOAT
 
 # These give the type of their first input. Any other node of ours gives float32.
 _KEEPS_TYPE = {"LeakyRelu", "Relu", "Concat", "Resize", "Pad", "DepthToSpace", "Halve", "PatchTransmit"}
-_WANTS_FULL = {"InstanceNormalization", "GlobalAveragePool"}
+_WANTS_FULL = {"InstanceNormalization", "GlobalAveragePool", "QuantizeLinear"}
 
 
 def to_half(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -33,7 +35,7 @@ def to_half(model: onnx.ModelProto) -> onnx.ModelProto:
         if kind == "Cast":
             twins[node.output[0]] = inputs[0]  # a stored weight
         elif kind in ("Conv", "Concat", "Add", "Mul") or kind in _WANTS_FULL:
-            half = kind not in _WANTS_FULL and node.output[0] not in outputs
+            half = kind not in _WANTS_FULL and node.output[0] not in outputs and not inputs[0].startswith(int8.PREFIX)
             node.input[:] = [cast(name, half) for name in inputs]
             halves.update(node.output if half else [])
         elif kind in _KEEPS_TYPE and inputs[0] in halves:

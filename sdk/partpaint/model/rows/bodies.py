@@ -45,7 +45,7 @@ _TO_PLANES = """ToPlanes (rows, size) => (planes) {
     planes = Transpose <perm = [0, 3, 1, 2]> (last)
 }"""
 
-_WINOGRAD_CONV = """WinogradConv (x, reads, places, filters, bias, inward, outward, shape) => (y) {
+_WINOGRAD_CONV = """WinogradConv (x, reads, places, shape, filters, bias, inward, outward) => (y) {
     matrix = Constant <value = int64[2] {0, -1}> ()
     tiles = Scan <num_scan_inputs = 1, body = band (int32[taps, count] these) => (float[area, values] results) {
         gathered = Gather (x, these)
@@ -62,16 +62,28 @@ _WINOGRAD_CONV = """WinogradConv (x, reads, places, filters, bias, inward, outwa
     y = Add (ordered, bias)
 }"""
 
-_DIRECT_CONV = """DirectConv (x, reads, places, filters, bias, shape) => (y) {
-    matrix = Constant <value = int64[2] {0, -1}> ()
-    tiles = Scan <num_scan_inputs = 1, body = band (int32[count, taps] these) => (float[count, outputs] results) {
-        gathered = Gather (x, these)
-        flat = Reshape (gathered, matrix)
-        results = Gemm <transB = 1> (flat, filters, bias)
-    }> (reads)
-    rows = Reshape (tiles, shape)
-    y = Gather (rows, places)
-}"""
+
+def _direct(name: str, weights: str, product: str) -> tuple[str, str]:
+    """A 1x1 convolution, which is one product, and a 3x3 one, which gathers its taps first."""
+    conv = f"""{name}Conv (x, reads, places, shape, {weights}) => (y) {{
+        tiles = Scan <num_scan_inputs = 1, body = band (int32[count, taps] these) => (float[count, outputs] results) {{
+            gathered = Gather (x, these)
+            flat = Flatten (gathered)
+            results = {product}
+        }}> (reads)
+        rows = Reshape (tiles, shape)
+        y = Gather (rows, places)
+    }}"""
+    return f"{name}Product (flat, {weights}) => (y) {{ y = {product} }}", conv
+
+
+_DENSE = _direct("Dense", "filters, bias", "Gemm <transB = 1> (flat, filters, bias)")
+# Its input is unsigned, about `middle`, since that is what x86 multiplies by signed weights.
+_INT8 = _direct(
+    "Int8",
+    "filters, bias, scale, middle, scales",
+    'com.microsoft.MatMulIntegerToFloat (flat, filters, scale, scales, middle, "", bias)',
+)
 
 _MOMENTS = """RowMoments <correction, variance_floor, deviation_floor> (x, known) => (part_mean, part_std, mean, std) {
     zero = Constant <value = float {0}> ()
@@ -168,5 +180,5 @@ _TRANSMIT = """RowTransmit (x, known, members, places) => (moved, source) {
 
 def functions() -> list[FunctionProto]:
     header = f'<domain: "{DOMAIN}", opset_import: ["": 17, "com.microsoft": 1]>\n'
-    texts = _TO_ROWS, _TO_PLANES, _WINOGRAD_CONV, _DIRECT_CONV, _MOMENTS, _TRANSMIT
+    texts = _TO_ROWS, _TO_PLANES, _WINOGRAD_CONV, *_DENSE, *_INT8, _MOMENTS, _TRANSMIT
     return [parser.parse_function(header + text) for text in texts]

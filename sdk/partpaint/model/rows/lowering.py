@@ -7,6 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from partpaint.model.file import DOMAIN, Model, ModelInfo
+from partpaint.model.int8 import Scales, without_int8
 from partpaint.model.rows import bodies, tables
 from partpaint.model.rows.survey import ROW_WISE, Survey, attributes
 from partpaint.model.rows.tables import Table
@@ -30,8 +31,9 @@ class Feed:
 
 def lower(model: Model) -> tuple[onnx.ModelProto, Feed]:
     """A model that runs one picture at a time."""
+    model, scales = without_int8(model)
     graph, side = model.proto.graph, model.info.trained_size
-    rewriter = _Rewriter(graph, model.info)
+    rewriter = _Rewriter(graph, model.info, scales)
     fed = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), [None] * values.ndim)
         for name, values in rewriter.feed.for_mask(np.zeros((side, side))).items()
@@ -50,10 +52,11 @@ def lower(model: Model) -> tuple[onnx.ModelProto, Feed]:
 
 
 class _Rewriter:
-    def __init__(self, graph: onnx.GraphProto, info: ModelInfo) -> None:
+    def __init__(self, graph: onnx.GraphProto, info: ModelInfo, scales: dict[str, Scales]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, np.ndarray] = {}
         self.feed, self._survey, self._trained_size = Feed(), Survey(graph, info), info.trained_size
+        self._scales = scales
         self._in_rows: set[str] = set()  # the values that were made in rows
         self._converted: set[str] = set()
         for node in graph.node:
@@ -90,29 +93,37 @@ class _Rewriter:
         source, weights = survey.reflected.get(node.input[0], node.input[0]), survey.weight(node.input[1])
         (outputs, channels, kernel, _), step = weights.shape, attributes(node)["strides"][0]
         bias = survey.weight(node.input[2]) if len(node.input) > 2 else np.zeros(outputs)
-        x, bias_name = self._rows(source), self._constant(f"{name}.offsets", bias.astype(np.float32))
-        if kernel == 1:
-            filters = self._constant(f"{name}.filters", weights[:, :, 0, 0].astype(np.float32))
-            self.nodes.append(helper.make_node("Gemm", [x, filters, bias_name], self._all_made(node), transB=1))
-            return
+        x, y, offsets = self._rows(source), self._made(name), self._constant(f"{name}.offsets", bias.astype(np.float32))
+        stride, filters = survey.strides[source], f"{name}.filters"
+        scales, zero = self._scales.get(node.input[1].removesuffix(".float")), np.float32(0)
+        sides = (4, 2) if kernel == 3 and step == 1 and not scales else ()
+        tile = next((side for side in sides if (self._trained_size // stride // side) ** 2 >= LEAST_TILES), 1)
 
-        stride, reflect = survey.strides[source], source != node.input[0]
-        side = self._trained_size // stride
-        tile = next((tile for tile in (4, 2) if step == 1 and (side // tile) ** 2 >= LEAST_TILES), 1)
-        table = self._table(tables.Tiles(stride, tile, step, reflect, channels, survey.reach(name)), 2)
+        if tile > 1:
+            inward, of_filters, outward = bodies.winograd_transforms(tile)
+            taps = weights.transpose(1, 0, 2, 3).astype(np.float32, order="C").reshape(-1, 9)
+            self.feed.filters[filters] = (of_filters @ taps.T).reshape(-1, channels, outputs)
+            function, rest = "Winograd", [self._constant(f"inward{tile}", inward)]
+            rest.append(self._constant(f"outward{tile}", outward))
+        else:
+            matrix = weights.transpose(0, 2, 3, 1).reshape(outputs, -1).astype(np.float32)
+            function, rest = "Dense", []
+            if scales:
+                matrix, zero = np.rint(matrix.T / scales.weights).astype(np.int8), np.uint8(128)
+                given = {"scale": scales.input, "middle": np.array(zero), "scales": scales.weights}
+                function, rest = "Int8", [self._constant(f"{name}.{part}", values) for part, values in given.items()]
+                self.nodes.append(helper.make_node("QuantizeLinear", [x, *rest[:2]], [x := f"{name}.steps"]))
+            self._constant(filters, matrix)
+        if kernel == 1:
+            return self._call(f"{function}Product", [x, filters, offsets, *rest], [y])
+
+        reflect = source != node.input[0]
         if not reflect:
-            zeros = self._constant(f"zeros{channels}", np.zeros((1, channels), np.float32))
+            zeros = self._constant(f"{name}.zeros", np.full((1, channels), zero))
             self.nodes.append(helper.make_node("Concat", [x, zeros], [x := f"{name}.padded"], axis=0))
-        shape = self._constant(f"rows_of{outputs}", np.array([-1, outputs], np.int64))
-        if tile == 1:
-            filters = self._constant(f"{name}.filters", weights.transpose(0, 2, 3, 1).reshape(outputs, -1).astype("f"))
-            self._call("DirectConv", [x, *table, filters, bias_name, shape], self._all_made(node))
-            return
-        inward, of_filters, outward = bodies.winograd_transforms(tile)
-        taps = weights.transpose(1, 0, 2, 3).astype(np.float32, order="C").reshape(-1, 9)
-        self.feed.filters[filters := f"{name}.filters"] = (of_filters @ taps.T).reshape(-1, channels, outputs)
-        transforms = self._constant(f"inward{tile}", inward), self._constant(f"outward{tile}", outward)
-        self._call("WinogradConv", [x, *table, filters, bias_name, *transforms, shape], self._all_made(node))
+        table = self._table(tables.Tiles(stride, tile, step, reflect, channels, survey.reach(name)), 2)
+        shape = self._constant(f"{name}.shape", np.array([-1, outputs], np.int64))
+        self._call(f"{function}Conv", [x, *table, shape, filters, offsets, *rest], [y])
 
     def _rows(self, name: str) -> str:
         if name not in self._in_rows and name not in self._converted:
