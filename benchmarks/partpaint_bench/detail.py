@@ -9,7 +9,7 @@ import numpy as np
 
 from partpaint import Painter
 from partpaint.files.reading import read_picture
-from partpaint.framing.frame import Frame
+from partpaint.framing.frame import Stencil
 
 
 def disc(height: int, width: int, share: float = 0.1) -> np.ndarray:
@@ -25,7 +25,7 @@ def fine_detail(picture: np.ndarray, hole: np.ndarray) -> float:
 
 
 def plainly_enlarged(painter: Painter, picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
-    with mock.patch.object(Frame, "donors", None):
+    with mock.patch.object(Stencil, "donors", property(lambda self: None)):
         return np.asarray(painter.inpaint(picture, hole))
 
 

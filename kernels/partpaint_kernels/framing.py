@@ -1,12 +1,13 @@
 """The launches that cut one window out of a picture, and paste its painting back with the picture's detail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from partpaint_kernels.device.array import DeviceArray
+from partpaint_kernels.device.array import DeviceArray, clearing, copying
 from partpaint_kernels.device.launch import Launch, blocks
+from partpaint_kernels.device.sequence import Sequence
 
 BLOCK = 256  # divides every network size, and its count of cells
 
@@ -27,7 +28,7 @@ class Settings(NamedTuple):
 
 @dataclass
 class WindowOnDevice:
-    """Network arrays are views, turned the way up that the picture is."""
+    """Its methods plan launches. Network arrays are views, turned the way up that the picture is."""
 
     pixels: DeviceArray  # [H, W, 1 or 3]
     white: float
@@ -36,8 +37,14 @@ class WindowOnDevice:
     image: DeviceArray
     faults: DeviceArray  # set to 1 at 0 for pixels out of range, and at 1 for a painting that is not finite
     settings: Settings
+    _planned: list[Launch] = field(default_factory=list)
 
-    def cut(self, unknown: np.ndarray, mask: DeviceArray) -> None:
+    def take_sequence(self) -> Sequence:
+        launches, self._planned = self._planned, []
+        return Sequence(self.pixels.device, launches)
+
+    def cut(self, unknown: np.ndarray, mask: DeviceArray, noise: np.ndarray, noise_input: DeviceArray) -> None:
+        self._planned.append(copying(self.pixels.device.staged(noise), noise_input))
         (rows, columns, channels), (lowest, highest) = self.pixels.shape, self.settings.float_range
         self._launch(
             "cut", (self.hole.size // BLOCK, 3), **_strided(pixels=self.pixels, image=self.image, mask=mask),
@@ -48,7 +55,8 @@ class WindowOnDevice:
 
     def compose(self, painting: DeviceArray, fitted_pixels: np.ndarray) -> DeviceArray:
         device, settings = self.pixels.device, self.settings
-        equations, departure = device.staged(np.zeros((6, 16))), device.staged(np.zeros(1, np.int32))
+        equations, departure = device.temporary((6, 16), np.float64), device.temporary((1,), np.int32)
+        self._planned += clearing(equations), clearing(departure)
         ridge = device.staged(np.array(settings.ridge, np.float64))
         weights, composite = device.temporary((3, 16), np.float32), device.temporary(self.image.shape, np.float32)
         shared = {**_strided(image=self.image), **self._size}
@@ -100,7 +108,7 @@ class WindowOnDevice:
 
     def _launch(self, kernel: str, grid: tuple[int, ...], **given: Any) -> None:
         constants = {"BLOCK": BLOCK} | {name: given.pop(name) for name in list(given) if name.isupper()}
-        self.pixels.device.launch(Launch(f"framing.{kernel}", grid, given, constants))
+        self._planned.append(Launch(f"framing.{kernel}", grid, given, constants))
 
 
 def _strided(**arrays: DeviceArray) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import skimage.data
 from partpaint import Painter, PartPaintError
 from partpaint.backends.gpu import GpuBackend
 from partpaint.backends.selfcheck import textured_picture
-from partpaint.framing import device as on_device
 from partpaint.framing import host
-from partpaint.framing.frame import Canvas, Frame
+from partpaint.framing.device import FramingOnDevice, raise_faults
+from partpaint.framing.frame import Frame, Stencil
 from partpaint.framing.windows import Layout, Window
 from partpaint.model.file import Model
 from partpaint_kernels.engine import Buffers
@@ -70,27 +70,34 @@ def test_cutting_and_pasting_match_the_cpu(device, make, dtype, channels, scale,
     hole[target][2:, 1:-2] = 255
     window = Window((slice(0, height), slice(0, width)), scale, (64, 128), target, np.ones((3, 3), bool))
     expected, resident = picture.copy(), device.staged(picture[:, ::-1])[:, ::-1]
-    reference, frame = (Frame(Canvas(pixels, hole, hole, seed), window, info) for pixels in (expected, resident))
+    stencil = Stencil(window, hole, hole, seed, info)
+    reference, frame, size = Frame(stencil, expected), Frame(stencil, resident), stencil.network_size
 
-    buffers = Buffers.allocate(device, (1, *frame.network_size), info.noise_shape(*frame.network_size), info.cell_size)
-    painting = np.ascontiguousarray(textured_picture(*frame.network_size, seed=1).transpose(2, 0, 1))
+    buffers = Buffers.allocate(device, (1, *size), info.noise_shape(*size), info.cell_size)
+    painting = np.ascontiguousarray(textured_picture(*size, seed=1).transpose(2, 0, 1))
     source = np.random.default_rng(0).integers(0, buffers.source.size, buffers.source.shape[1:], np.int32)
     buffers.painting[0], buffers.source[0], faults = painting, source, device.staged(np.zeros(2, np.int32))
-    on_device.paste(frame, on_device.cut(frame, buffers, 0, faults), buffers, 0)
+    framing = FramingOnDevice(frame, buffers, 0, faults)
+    # Another picture goes first when the sums of the trend matter, to show that it leaves nothing behind.
+    for each in [Frame(stencil, 1 - picture[::-1])] * (make is gradient) + [frame]:
+        framing.cut(each)
+        framing.paste(each)
     image, mask = host.cut(reference)
     host.paste(reference, image, painting, source)
 
     np.testing.assert_allclose(buffers.image[0].to_host(), image, atol=1e-5)
     np.testing.assert_array_equal(buffers.mask[0].to_host(), mask)
+    np.testing.assert_array_equal(buffers.noise[0].to_host(), stencil.noise)
     np.testing.assert_array_equal(resident.to_host()[hole == 0], picture[hole == 0])
     assert (expected != picture).any() and not faults.to_host().any()
     assert np.abs(resident.to_host().astype(float) - expected)[hole > 0].mean() < 0.02 / 255 * white
 
     if white == 1:
         resident[:2, :2] = np.full((2, 2, 3), np.nan, dtype)
-        on_device.cut(frame, buffers, 0, faults)
+        framing.cut(frame)
         with pytest.raises(PartPaintError, match="0 to 1"):
-            on_device.raise_faults(faults)
+            raise_faults(faults)
+        raise_faults(faults)
 
 
 def test_the_cpu_backend_paints_gpu_arrays_with_alpha_and_far_sides(device, painter, photo):

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from partpaint.framing.frame import Canvas, Frame
-from partpaint.framing.windows import SIDES, plan
+from partpaint.framing import jobs
+from partpaint.framing.frame import Stencil
+from partpaint.framing.windows import SIDES, Layout, plan
 from partpaint.model.file import Model
 
 INFO = Model.load().info
@@ -32,14 +33,14 @@ def holes(draw):
 @settings(max_examples=80)
 @given(holes(), st.sampled_from([SIDES, (256,), (64,), (128, 192)]), st.integers(0, 20))
 def test_each_hole_pixel_is_painted_once_by_a_window_that_sees_it(hole, sides, seed):
-    canvas, count = Canvas(hole[..., None], hole, hole, seed), np.zeros(hole.shape, int)
+    count = np.zeros(hole.shape, int)
     for wave in plan(hole, sides, seed):
         assert not any(overlap(a.box, b.target) for a, b in itertools.permutations(wave, 2))
         for window in wave:
             for box, target, side, limit in zip(window.box, window.target, window.size, hole.shape, strict=True):
                 assert 0 <= box.start <= target.start < target.stop <= box.stop <= limit
                 assert side in sides and box.stop - box.start <= side * window.scale
-            count[window.target] += Frame(canvas, window, INFO).paints
+            count[window.target] += Stencil(window, hole, hole, seed, INFO).paints
     np.testing.assert_array_equal(count, hole > 0)
 
 
@@ -72,3 +73,25 @@ def test_a_hole_that_covers_most_of_the_picture_is_brought_within_reach(large):
 def test_the_papers_four_side_case_is_one_window_at_its_own_scale():
     ((window,),) = plan(np.pad(np.zeros((128, 128), np.uint8), 64, constant_values=255), SIDES, 0)
     assert (window.size, window.scale) == ((256, 256), 1)
+
+
+def painted_in_turn(picture, hole, seed=0):
+    """What each window is told, in order."""
+    frames = itertools.chain.from_iterable(jobs.fill(picture, hole.copy(), Layout(INFO, (64,)), seed))
+    return [(each.stencil, each.stencil.unknown.tobytes(), each.stencil.paints.tobytes()) for each in frames]
+
+
+def test_a_repeated_mask_is_planned_once_and_any_other_afresh(monkeypatch):
+    picture, hole = np.full((200, 300, 4), 255, np.uint8), np.zeros((200, 300), np.uint8)
+    hole[100:104, 10:290] = hole[20:180, 150:153] = 255
+    first = painted_in_turn(picture, hole)
+    assert len(first) > 4 and painted_in_turn(picture.copy(), hole) == first
+
+    moved, nicked, clear = np.roll(hole, 1, 0), hole.copy(), picture.copy()
+    nicked[101, 20], clear[90, 20, 3] = 0, 0
+    for other in ((picture, moved), (picture, nicked), (clear, hole), (picture, hole, 1)):
+        remembered = painted_in_turn(picture, hole)[0][0]
+        assert painted_in_turn(*other)[0][0] is not remembered
+
+    monkeypatch.setattr(jobs, "MOST_REMEMBERED", 0)
+    assert [told for _, *told in painted_in_turn(picture, hole)] == [told for _, *told in first]

@@ -9,10 +9,11 @@ import sys
 
 import numpy as np
 
-from partpaint.framing import device as on_device
 from partpaint.framing import jobs
+from partpaint.framing.device import FramingOnDevice
 from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
+from partpaint.video import resampling
 from partpaint_kernels.device.compiler import binaries, compile_variant
 from partpaint_kernels.device.driver import parameters
 from partpaint_kernels.device.launch import Gpu
@@ -44,8 +45,15 @@ def all_launches(gpu, paper):
         hole, info = np.zeros((512, 512), np.uint8), Model.load().info
         hole[256 - radius : 256 + radius, 256 - radius : 256 + radius] = 255
         (frame,) = next(jobs.fill(np.zeros((512, 512, channels), dtype), hole, Layout.of(info), 0))
-        buffers = Buffers.allocate(device, (1, *frame.size), info.noise_shape(*frame.size), info.cell_size)
-        on_device.paste(frame, on_device.cut(frame, buffers, 0, device.empty((2,), np.int32)), buffers, 0)
+        size = frame.stencil.size
+        buffers = Buffers.allocate(device, (1, *size), info.noise_shape(*size), info.cell_size)
+        framing = FramingOnDevice(frame, buffers, 0, device.empty((2,), np.int32))
+        framing.cut(frame)
+        framing.paste(frame)
+    for dtype, light in (("uint8", resampling.Light(np.ones(3), np.zeros((4, 4, 3)), 2)), ("float16", None)):
+        pixels, region = device.empty((8, 8, 3), dtype), light and resampling.Region(np.ones((8, 8), np.uint8))
+        resampling.shrink(pixels, 2, 4)
+        resampling.draw(pixels, pixels, np.eye(3), region, light)
     for dtype, patch in (("float16", 2), ("float32", 1)):  # as the TensorRT plugin launches them
         x, known = (
             device.empty((1, 64, 32, 32), dtype).transpose(0, 2, 3, 1),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,9 +56,12 @@ class DeviceArray:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def is_dense(self) -> bool:
         return all(n == 1 or a == b for n, a, b in zip(self.shape, self.steps, dense_strides(self.shape), strict=True))
+
+    def is_same_view(self, other: object) -> bool:
+        return isinstance(other, DeviceArray) and (other.address, other.steps) == (self.address, self.steps)
 
     def transpose(self, *axes: int) -> "DeviceArray":
         return replace(self, shape=tuple(self.shape[a] for a in axes), steps=tuple(self.steps[a] for a in axes))
@@ -68,6 +72,8 @@ class DeviceArray:
         return self.transpose(*axes)
 
     def __getitem__(self, key: Any) -> "DeviceArray":
+        if key is ...:
+            return self
         keys = list(key) if isinstance(key, tuple) else [key]
         at = keys.index(...) if ... in keys else len(keys)
         keys[at : at + 1] = [slice(None)] * (self.ndim - sum(k is not None and k is not ... for k in keys))
@@ -81,13 +87,13 @@ class DeviceArray:
             offset += step * (chosen.start if isinstance(chosen, range) else chosen)
             if isinstance(chosen, range):
                 kept.append((len(chosen), step * chosen.step))
-        return replace(self, shape=tuple(n for n, _ in kept), steps=tuple(s for _, s in kept), offset=offset)
+        return DeviceArray(self.memory, tuple(n for n, _ in kept), self.dtype, tuple(s for _, s in kept), offset)
 
     def __setitem__(self, key: Any, values: "DeviceArray | np.ndarray") -> None:
         target = self[key]
         if (target.shape, target.dtype) != (values.shape, values.dtype):
             raise ValueError(f"cannot copy {values.dtype} {values.shape} into {target.dtype} {target.shape}")
-        if not target.size:
+        if not target.size or target.is_same_view(values):
             return
         if isinstance(values, np.ndarray):
             if target.is_dense:
@@ -97,18 +103,7 @@ class DeviceArray:
             for index in range(target.shape[0]):
                 target[index] = values[index]
             return
-        padding = (..., *[None] * (3 - target.ndim))
-        target, source = target[padding], values[padding]
-        rows, columns, channels = target.shape
-        self.device.launch(
-            Launch(
-                "copying.copy",
-                (rows * blocks(columns * channels, 1024),),
-                {"source": source, "source_strides": source.steps, "target": target, "target_strides": target.steps}
-                | {"columns": columns, "channels": channels},
-                {"BLOCK": 1024},
-            )
-        )
+        self.device.launch(copying(values, target))
 
     def to_host(self) -> np.ndarray:
         source = self
@@ -137,3 +132,19 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype})"
+
+
+def copying(source: DeviceArray, target: DeviceArray) -> Launch:
+    """Between arrays of one shape, with at most three axes."""
+    if source.ndim < 3:
+        return copying(source[..., None], target[..., None])
+    rows, columns, channels = target.shape
+    arrays = {"source": source, "source_strides": source.steps, "target": target, "target_strides": target.steps}
+    grid = (rows * blocks(columns * channels, 1024),)
+    return Launch("copying.copy", grid, arrays | {"columns": columns, "channels": channels}, {"BLOCK": 1024})
+
+
+def clearing(target: DeviceArray, overlap: bool = False) -> Launch:
+    """Of a dense array."""
+    constants = {"BLOCK": 1024, "OVERLAP": overlap}
+    return Launch("copying.clear", (blocks(target.size, 1024),), {"target": target, "count": target.size}, constants)

@@ -153,7 +153,7 @@ class Device:
 
     def load(self, launches: Iterable[Launch]) -> None:
         """Compiles and loads their kernels, so that launching them does neither."""
-        if not (missing := {launch.variant for launch in launches} - self._functions.keys()):
+        if not (missing := {launch.variant for launch in launches if launch.variant not in self._functions}):
             return
         shared_limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         for variant, binary in binaries(missing, self.gpu.arch).items():

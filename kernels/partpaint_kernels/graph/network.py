@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 
-from partpaint_kernels.device.array import DeviceArray
+from partpaint_kernels.device.array import DeviceArray, clearing
 from partpaint_kernels.device.driver import Device
-from partpaint_kernels.device.launch import Launch, blocks
+from partpaint_kernels.device.launch import Launch
 from partpaint_kernels.engine import Buffers, Engine
 from partpaint_kernels.graph.arena import Block
 from partpaint_kernels.graph.nodes import PLANNERS
@@ -26,12 +26,9 @@ class Network:
                 PLANNERS[node.op_type](plan, node)
         require("painting" in plan.values, plan.producers["painting"])
 
-        count = plan.arena.zeroed_bytes // 4
-        counters = DeviceArray.dense(Block(plan.arena, 0), (count,), np.int32)
-        constants = {"BLOCK": 1024, "OVERLAP": plan.gpu.overlaps_launches}
-        clear = Launch("copying.clear", (blocks(count, 1024),), {"target": counters, "count": count}, constants)
+        counters = DeviceArray.dense(Block(plan.arena, 0), (plan.arena.zeroed_bytes // 4,), np.int32)
         plan.arena.base = self.device.empty((plan.arena.lay_out(plan.launches),), np.uint8)
-        return [clear, *plan.launches]
+        return [clearing(counters, plan.gpu.overlaps_launches), *plan.launches]
 
     def engine(self, buffers: Buffers) -> Engine:
         launches, device = self.launches(buffers), self.device

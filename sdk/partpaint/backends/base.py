@@ -33,9 +33,8 @@ class Backend(ABC):
         for frame in frames:
             with frame.on_host():
                 image, mask = host.cut(frame)
-                painting, source = self.run(image[None], mask[None], frame.noise[None])
+                painting, source = self.run(image[None], mask[None], frame.stencil.noise[None])
                 host.paste(frame, image, painting[0], source[0])
-            frame.mark_painted()
 
     def close(self) -> None:  # noqa: B027
         """Frees what the garbage collector would not."""

@@ -12,12 +12,12 @@ from partpaint.backends.base import Backend
 from partpaint.backends.selfcheck import SelfCheck, textured_picture
 from partpaint.errors import PartPaintError, needs_extra
 from partpaint.framing import host
-from partpaint.framing.frame import Canvas, Frame
+from partpaint.framing.frame import Frame, Stencil
 from partpaint.framing.windows import Window
 from partpaint.model.file import Model
 
 with needs_extra("cuda"):
-    from partpaint.framing import device as on_device
+    from partpaint.framing.device import FramingOnDevice, raise_faults
     from partpaint_kernels import cache
     from partpaint_kernels.device.driver import Device
     from partpaint_kernels.engine import Buffers, Engine
@@ -27,6 +27,7 @@ log = logging.getLogger("partpaint")
 Shape = tuple[int, int, int]  # batch, height, width
 BATCH_PIXELS = 16 * 256 * 256  # the most in one run: more gains little, and edge GPUs have little memory
 KEPT_PIXELS = 8 * BATCH_PIXELS  # in all the engines that stay built
+KEPT_FRAMING_PIXELS, KEPT_FRAMINGS = 16_000_000, 256  # of the windows whose masks have come more than once
 
 
 class GpuBackend(Backend):
@@ -45,6 +46,8 @@ class GpuBackend(Backend):
             )
         self._check = SelfCheck(model, self.name)
         self._engines: OrderedDict[Shape, Engine] = OrderedDict()
+        self._framings: dict[object, FramingOnDevice] = {}
+        self._faults = self.device.staged(np.zeros(2, np.int32))
 
     @abstractmethod
     def build(self, buffers: Buffers) -> Engine: ...
@@ -64,6 +67,7 @@ class GpuBackend(Backend):
         if shape not in self._engines:
             while self._engines and sum(map(np.prod, [shape, *self._engines])) > KEPT_PIXELS:
                 self._engines.popitem(last=False)
+                self._framings.clear()
             engine = self.build(self._buffers(shape))
             self._once(shape, lambda: self._check.network(engine.run, shape))
             self._engines[shape] = engine
@@ -77,25 +81,38 @@ class GpuBackend(Backend):
     def paint(self, frames: list[Frame]) -> None:
         by_size = defaultdict(list)
         for frame in frames:
-            by_size[frame.network_size].append(frame)
-        faults = self.device.staged(np.zeros(2, np.int32))
+            by_size[frame.stencil.network_size].append(frame)
         for (height, width), waiting in by_size.items():
             while waiting:
                 most = min(len(waiting), BATCH_PIXELS // (height * width))
                 batch = max(size for size in self.batches if size <= max(most, self.batches[0]))
                 engine, group, waiting = self.engine((batch, height, width)), waiting[:batch], waiting[batch:]
-                windows = [on_device.cut(frame, engine.buffers, slot, faults) for slot, frame in enumerate(group)]
+                framings = [self._framing(frame, engine, slot) for slot, frame in enumerate(group)]
+                for frame, framing in zip(group, framings, strict=True):
+                    framing.cut(frame)
                 engine.replay()
-                for slot, (frame, window) in enumerate(zip(group, windows, strict=True)):
-                    on_device.paste(frame, window, engine.buffers, slot)
-                    frame.mark_painted()
-        on_device.raise_faults(faults)
+                for frame, framing in zip(group, framings, strict=True):
+                    framing.paste(frame)
+        raise_faults(self._faults)
 
     def close(self) -> None:
         with self.session():
             self.device.synchronize()
             self._engines.clear()
+            self._framings.clear()
             self.device.trim()
+
+    def _framing(self, frame: Frame, engine: Engine, slot: int) -> FramingOnDevice:
+        key = (frame.stencil, engine, slot, frame.pixels.shape[2], frame.pixels.dtype)
+        if framing := self._framings.get(key):
+            return framing
+        framing = FramingOnDevice(frame, engine.buffers, slot, self._faults)
+        if frame.stencil.is_reused:
+            kept = sum(each.stencil.unknown.size for each in (framing, *self._framings.values()))
+            if kept > KEPT_FRAMING_PIXELS or len(self._framings) >= KEPT_FRAMINGS:
+                self._framings.clear()
+            self._framings[key] = framing
+        return framing
 
     def _buffers(self, shape: Shape) -> Buffers:
         return Buffers.allocate(self.device, shape, self.info.noise_shape(*shape[1:]), self.info.cell_size)
@@ -114,12 +131,16 @@ class GpuBackend(Backend):
         hole[target] = 255
         window = Window((slice(0, 101), slice(0, 128)), 2, (64, 64), target, np.ones((3, 4), bool))
         ours, theirs = picture.copy(), picture.copy()
-        frame, reference = (Frame(Canvas(pixels, hole, hole, 5), window, self.info) for pixels in (ours, theirs))
-        buffers = self._buffers((1, *frame.network_size))
-        painting = np.ascontiguousarray(textured_picture(*frame.network_size, seed=1).transpose(2, 0, 1))
+        stencil = Stencil(window, hole, hole, 5, self.info)
+        frame, reference = Frame(stencil, ours), Frame(stencil, theirs)
+        buffers = self._buffers((1, *stencil.network_size))
+        painting = np.ascontiguousarray(textured_picture(*stencil.network_size, seed=1).transpose(2, 0, 1))
         source = np.random.default_rng(0).integers(0, buffers.source.size, buffers.source.shape[1:], np.int32)
         buffers.painting[0], buffers.source[0] = painting, source
-        on_device.paste(frame, on_device.cut(frame, buffers, 0, self.device.staged(np.zeros(2, np.int32))), buffers, 0)
+        framing = FramingOnDevice(frame, buffers, 0, self._faults)
+        for _ in range(2):  # the second time, as graphs
+            framing.cut(frame)
+            framing.paste(frame)
         image, mask = host.cut(reference)
         host.paste(reference, image, painting, source)
         errors = (

@@ -21,9 +21,9 @@ def enlarge(frame: Frame, composite: np.ndarray, sources: np.ndarray | None) -> 
 
     `composite` is [H, W, C] in the picture's own range.
     """
-    tiles = _Tiles(frame, composite)
+    stencil, tiles = frame.stencil, _Tiles(frame, composite)
     side, channels = tiles.side, tiles.channels
-    (top, bottom), (left, right) = ((axis.start + side // 2, axis.stop + side // 2) for axis in frame.target)
+    (top, bottom), (left, right) = ((axis.start + side // 2, axis.stop + side // 2) for axis in stencil.target)
     first_column, column_count = left // side, -(-right // side) - left // side
     band_rows = max(1, BAND_PIXELS // (column_count * side * side))
     for first_row in range(top // side, -(-bottom // side), band_rows):
@@ -31,7 +31,7 @@ def enlarge(frame: Frame, composite: np.ndarray, sources: np.ndarray | None) -> 
         start, stop = max(origin, top), min(origin + band_rows * side, bottom)
         inside = slice(start - origin, stop - origin), slice(left % side, left % side + right - left)
         needed = np.zeros((band_rows * side, column_count * side), np.uint8)
-        needed[inside] = frame.paints[start - top : stop - top]
+        needed[inside] = stencil.paints[start - top : stop - top]
         rows, columns = np.nonzero(needed.reshape(band_rows, side, -1).max(1).reshape(band_rows, -1, side).max(2))
         if not len(rows):
             continue
@@ -47,9 +47,9 @@ class _Tiles:
     """Each method takes the rows and columns of N tiles, and gives [N, side, side * channels]."""
 
     def __init__(self, frame: Frame, composite: np.ndarray) -> None:
-        cell, self.channels = frame.info.cell_size, composite.shape[2]
-        self.pixels, self.side = frame.pixels, cell * frame.scale
-        self.down = _cubic_matrix(cell, frame.scale)
+        cell, self.channels = frame.stencil.info.cell_size, composite.shape[2]
+        self.pixels, self.side = frame.pixels, cell * frame.stencil.scale
+        self.down = _cubic_matrix(cell, frame.stencil.scale)
         self.across = np.kron(self.down, np.eye(self.channels, dtype=np.float32)).T
         border = cell // 2 + 2
         padded = np.pad(composite, ((border, border), (border, border), (0, 0)), "edge")

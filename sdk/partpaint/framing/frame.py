@@ -1,4 +1,4 @@
-"""One window of one picture, with all that can be worked out from its mask."""
+"""One window of one picture: its pixels, and a stencil of all that can be worked out from its mask."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,21 +18,15 @@ SCATTER = 4  # cells
 Pixels = Any  # [H, W, C]: a NumPy array, or a `partpaint_kernels.device.DeviceArray`
 
 
-@dataclass(frozen=True)
-class Canvas:
-    """A picture that is being painted. Its masks are 0 or 255, and are cleared as windows are pasted."""
+class Stencil:
+    """All that a window's masks decide. It holds no pixels, so pictures with the same masks can share it.
 
-    pixels: Pixels  # 1 or 3 channels
-    hole: np.ndarray
-    unknown: np.ndarray  # the hole, and any other pixels that must not be painted from
-    seed: int
+    The masks are the whole picture's, 0 or 255. `unknown` is the hole, and whatever else must not be painted from.
+    """
 
-
-class Frame:
-    def __init__(self, canvas: Canvas, window: Window, info: ModelInfo) -> None:
-        self.canvas, self.window, self.info = canvas, window, info
-        self.scale, self.size = window.scale, window.size
-        self.pixels, self.unknown = canvas.pixels[window.box], canvas.unknown[window.box]
+    def __init__(self, window: Window, hole: np.ndarray, unknown: np.ndarray, seed: int, info: ModelInfo) -> None:
+        self.window, self.seed, self.info, self.scale, self.size = window, seed, info, window.scale, window.size
+        self.unknown, self._hole = unknown[window.box], hole[window.target]
         # How much of the network's input the picture fills.
         self.extent = (-(-self.unknown.shape[0] // self.scale), -(-self.unknown.shape[1] // self.scale))
         rows, columns = (
@@ -40,29 +34,33 @@ class Frame:
             for target, box in zip(window.target, window.box, strict=True)
         )
         self.target: Box = (rows, columns)
+        self.is_reused = False
+
+    def detach(self) -> None:
+        """Takes its own copy of the masks, which are cleared as painting goes on."""
+        self.unknown, self._hole = self.unknown.copy(), self._hole.copy()
 
     @property
     def network_size(self) -> tuple[int, int]:
-        return (self.size[1], self.size[0]) if self.canvas.seed & 4 else self.size
+        return (self.size[1], self.size[0]) if self.seed & 4 else self.size
 
     @property
     def noise(self) -> np.ndarray:
-        return _noise(self.canvas.seed, self.info.noise_shape(*self.network_size))
+        return _noise(self.seed, self.info.noise_shape(*self.network_size))
 
     def upright(self, turned: Pixels) -> Pixels:
         """A view of a network array [..., H, W] the way up that the picture is.
 
         The noise changes a fill very little, so a seed also picks one of eight ways to turn the window.
         """
-        seed = self.canvas.seed
+        seed = self.seed
         turned = turned.swapaxes(-1, -2) if seed & 4 else turned
         return turned[..., :: -1 if seed & 2 else 1, :: -1 if seed & 1 else 1]
 
     @cached_property
     def paints(self) -> np.ndarray:
         """The pixels of the target that this window paints."""
-        hole = self.canvas.hole[self.window.target]
-        blocks = self.window.blocks.view(np.uint8)
+        hole, blocks = self._hole, self.window.blocks.view(np.uint8)
         owned = blocks.repeat(BLOCK, 1)[:, : hole.shape[1]].repeat(BLOCK, 0)[: hole.shape[0]]
         return np.bitwise_and(owned, hole, out=owned)
 
@@ -91,18 +89,19 @@ class Frame:
         spoilt[[0, -1]] = spoilt[:, [0, -1]] = 255
         if spoilt.all():
             return None
-        cells = np.indices((rows, columns)).transpose(1, 2, 0)
-        nearest = nearest_zero(spoilt, cells)
+        cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+        nearest, needy = nearest_zero(spoilt, cells), spoilt > 0
 
         def donor_near(places: np.ndarray) -> np.ndarray:
-            return np.asarray(nearest[places[..., 0].clip(0, rows - 1), places[..., 1].clip(0, columns - 1)])
+            return np.array(np.divmod(nearest.take(np.ravel_multi_index(tuple(places), cells.shape, "clip")), columns))
 
         # Many cells share a nearest donor, which would repeat as a grid. So they scatter around it,
         # and those that land outside the donors bounce back in.
-        scattered = nearest + np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, nearest.shape)
-        chosen = np.where(spoilt[..., None], donor_near(2 * donor_near(scattered) - scattered), cells)
+        scattered = np.divmod(nearest[needy], columns) + _scatter(rows, columns)[needy].T
+        down, across = np.indices(cells.shape, np.int32)
+        down[needy], across[needy] = donor_near(2 * donor_near(scattered) - scattered)
         height, width = (side // self.info.cell_size for side in self.size)
-        return np.pad((chosen @ (width, 1)).astype(np.int32), ((0, height - rows), (0, width - columns)), "symmetric")
+        return np.pad(down * width + across, ((0, height - rows), (0, width - columns)), "symmetric")
 
     @property
     def donors_by_source(self) -> np.ndarray:
@@ -117,17 +116,19 @@ class Frame:
         below, beside = self.size[0] - self.extent[0], self.size[1] - self.extent[1]
         return cv2.copyMakeBorder(reduced, 0, below, 0, beside, cv2.BORDER_REFLECT)
 
+
+@dataclass
+class Frame:
+    stencil: Stencil
+    pixels: Pixels  # of the window's box, with 1 or 3 channels
+
     @contextmanager
     def on_host(self) -> Iterator[None]:
         """Lets a backend that runs on host arrays paint a window of a GPU array."""
         resident, self.pixels = self.pixels, on_host(self.pixels)
         yield
         if is_on_gpu(resident):
-            resident[self.target] = self.pixels[self.target]
-
-    def mark_painted(self) -> None:
-        for mask in (self.canvas.hole, self.canvas.unknown):
-            mask[self.window.target] &= self.paints - np.uint8(1)  # 0 where it paints, else 255
+            resident[self.stencil.target] = self.pixels[self.stencil.target]
 
 
 def box_sum(values: np.ndarray, scale: int) -> np.ndarray:
@@ -154,3 +155,8 @@ def nearest_zero(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
 @lru_cache(32)
 def _noise(seed: int, shape: tuple[int, int, int]) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+@lru_cache(32)
+def _scatter(rows: int, columns: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, (rows, columns, 2))

@@ -1,14 +1,19 @@
 """Painting as a sequence of waves, so that many pictures can share each batch."""
 
+import itertools
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from partpaint.framing.frame import Canvas, Frame, Pixels
-from partpaint.framing.windows import Layout, plan
+from partpaint.framing.frame import Frame, Pixels, Stencil
+from partpaint.framing.windows import Layout, bounding_box, plan
 from partpaint.pictures.alpha import continue_alpha
 
 Job = Iterator[list[Frame]]  # each wave must be painted before the next is asked for
+
+MOST_REMEMBERED = 9_000_000  # pixels: a 4K frame
+_recent: deque[tuple[object, list[list[Stencil]]]] = deque(maxlen=4)
 
 
 def fill(pixels: Pixels, hole: np.ndarray, layout: Layout, seed: int) -> Job:
@@ -17,6 +22,33 @@ def fill(pixels: Pixels, hole: np.ndarray, layout: Layout, seed: int) -> Job:
     if pixels.shape[2] in (2, 4):
         unknown = continue_alpha(pixels[..., -1], hole)
         pixels = pixels[..., :-1]
-    canvas = Canvas(pixels, hole, unknown, seed)
-    for wave in plan(hole, layout.sides, seed):
-        yield [Frame(canvas, window, layout.info) for window in wave]
+    for wave in _waves(hole, unknown, layout, seed):
+        yield [Frame(stencil, pixels[stencil.window.box]) for stencil in wave]
+
+
+def _waves(hole: np.ndarray, unknown: np.ndarray, layout: Layout, seed: int) -> Iterator[list[Stencil]]:
+    """Planning takes longer than a GPU takes to paint, and videos and batches repeat their masks."""
+    key = None
+    if hole.size <= MOST_REMEMBERED and (box := bounding_box(hole)):
+        key = (layout, seed, hole.shape, box, hole[box].tobytes(), unknown is hole or unknown.tobytes())
+        for its_key, waves in list(_recent):
+            if its_key == key:
+                for stencil in itertools.chain(*waves):
+                    stencil.is_reused = True
+                yield from waves
+                return
+
+    waves = []
+    for windows in plan(hole, layout.sides, seed):
+        for painted in waves[-1] if waves else ():
+            kept = painted.paints - np.uint8(1)  # 0 where it paints, else 255
+            hole[painted.window.target] &= kept
+            unknown[painted.window.target] &= kept
+        wave = [Stencil(window, hole, unknown, seed, layout.info) for window in windows]
+        waves = [*waves, wave] if key else [wave]
+        if key:
+            for stencil in wave:
+                stencil.detach()
+        yield wave
+    if key:
+        _recent.appendleft((key, waves))

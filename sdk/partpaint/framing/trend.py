@@ -7,7 +7,7 @@ they do. The leeway grows with the square of that departure, so textured windows
 import cv2
 import numpy as np
 
-from partpaint.framing.frame import Frame
+from partpaint.framing.frame import Stencil
 
 BAND = 32  # how far from the hole pixels are fitted to
 SMOOTH = 8 / 255  # the departure at which the leeway is twice as wide
@@ -15,10 +15,10 @@ RIDGE = (0, 1e-6, 1e-6, 1e-4, 1e-4, 1e-4)  # for each term, so that a sliver of 
 STEP = 2  # every second row and column is enough to fit to
 
 
-def fitted_pixels(frame: Frame) -> np.ndarray:
+def fitted_pixels(stencil: Stencil) -> np.ndarray:
     """The known pixels near the hole. Mirrored ones are left out, since mirroring folds a gradient."""
-    near = cv2.dilate(frame.mask.view(np.uint8), np.ones((2 * BAND + 1, 2 * BAND + 1), np.uint8)) > frame.mask
-    near[frame.extent[0] :] = near[:, frame.extent[1] :] = False
+    near = cv2.dilate(stencil.mask.view(np.uint8), np.ones((2 * BAND + 1, 2 * BAND + 1), np.uint8)) > stencil.mask
+    near[stencil.extent[0] :] = near[:, stencil.extent[1] :] = False
     return np.asarray(near)
 
 

@@ -68,12 +68,14 @@ def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Windo
 
 
 def bounding_box(hole: np.ndarray, border: int = 0) -> Box | None:
-    x, y, width, height = cv2.boundingRect(hole)
-    if not width:
+    rows = np.flatnonzero(hole.max(1))  # several times as fast as cv2.boundingRect
+    if not len(rows):
         return None
+    top, bottom = int(rows[0]), int(rows[-1]) + 1
+    left, last = np.flatnonzero(hole[top:bottom].max(0))[[0, -1]].tolist()
     return (
-        slice(max(y - border, 0), min(y + height + border, hole.shape[0])),
-        slice(max(x - border, 0), min(x + width + border, hole.shape[1])),
+        slice(max(top - border, 0), min(bottom + border, hole.shape[0])),
+        slice(max(left - border, 0), min(last + 1 + border, hole.shape[1])),
     )
 
 
