@@ -2,8 +2,10 @@
 
 import math
 import pickle
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnx import TensorProto, numpy_helper
@@ -12,19 +14,69 @@ from safetensors.torch import load_file
 
 from partpaint.errors import PartPaintError, one_line
 from partpaint.model.file import Model
+from partpaint_export.ablations.generator import AblatedGenerator
 from partpaint_export.generators.base import Generator
 from partpaint_export.generators.edge import EdgeGenerator
 from partpaint_export.generators.paper import PaperGenerator
+from partpaint_export.training.checkpoint import Checkpoint, Weights, checkpoints_in
 
-Weights = dict[str, torch.Tensor]
 AUTHORS_BLOCKS = ("head_0", "G_middle_0", "G_middle_1", "up_0", "up_1", "up_2", "up_3")
 
 
-def load_generator(path: Path) -> Generator:
-    """From an exported .onnx, a .safetensors, or a PyTorch file such as the authors' g.pth."""
+def load_generator(path: Path, *, deployable: bool = True) -> Generator:
+    """From a run folder, a checkpoint, an exported .onnx, bare weights, or the authors' g.pth.
+
+    Ablations load only if the generator need not be `deployable`.
+    """
+    if path.is_dir():
+        if not (found := checkpoints_in(path)):
+            raise PartPaintError(f"there is no checkpoint in {path}: give a folder that `partpaint train` wrote")
+        path = found[-1]
     if path.suffix.lower() == ".onnx":
         return generator_of(Model.load(path))
-    return _build(_read(path), path)
+    if path.suffix.lower() != ".safetensors" or not (checkpoint := Checkpoint.read(path)):
+        return _build(_read(path), path)
+    if deployable and (ablations := checkpoint.generator.get("ablations")):
+        raise PartPaintError(
+            f"{path} is an ablation ({', '.join(ablations)}), which no backend runs: "
+            "it can be trained and evaluated, but not exported"
+        )
+    return averaged_generator(checkpoint, path)
+
+
+def averaged_generator(checkpoint: Checkpoint, path: Path) -> Generator:
+    try:
+        with torch.device("meta"):
+            generator = new_generator(**checkpoint.generator)
+        generator.load_state_dict(checkpoint.under("average"), assign=True)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise PartPaintError(f"{path} does not hold the generator that it describes: {one_line(error)}") from error
+    return generator.eval()
+
+
+def new_generator(
+    name: str, size: int = 256, width: int = 64, ablations: Sequence[str] = (), licence: str = "unspecified"
+) -> Generator:
+    generator: Generator
+    if name == "edge":
+        generator = EdgeGenerator()
+    else:
+        generator = AblatedGenerator(size, width, ablations) if ablations else PaperGenerator(size, width)
+    generator.info = replace(generator.info, licence=licence)
+    return generator
+
+
+def describe(generator: Generator) -> dict[str, Any]:
+    """The arguments of `new_generator` that build it again."""
+    description: dict[str, Any] = {"name": generator.info.generator, "licence": generator.info.licence}
+    if isinstance(generator, PaperGenerator):
+        ablations = list(generator.ablations) if isinstance(generator, AblatedGenerator) else []
+        description |= {
+            "size": generator.info.trained_size,
+            "width": generator.head.in_channels,
+            "ablations": ablations,
+        }
+    return description
 
 
 def generator_of(model: Model) -> Generator:

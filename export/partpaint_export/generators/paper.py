@@ -21,6 +21,10 @@ def reflected_conv(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="reflect")
 
 
+def moments(x: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return stages.moments(x, known, correction=1.0, variance_floor=0.0, deviation_floor=1e-6)
+
+
 class PartialConv(nn.Module):
     """Halves the size, from the seen inputs alone. Unseen inputs must already be zero."""
 
@@ -53,13 +57,16 @@ class Block(nn.Module):
         if feature is None or known is None:
             y = self.first(x)
         else:
-            y = self.first(layers.activate(self.merge(layers.join(x, feature))))
-            part_mean, part_std, mean, std = stages.moments(
-                y, known, correction=1.0, variance_floor=0.0, deviation_floor=1e-6
-            )
-            affine = self.affine(layers.rectify(self.hidden(stages.standardise(y, known, mean, std))))
-            y = stages.repaint(y, known, affine, part_mean, part_std, mean, std, bounded=False)
+            y = self.repaint(self.first(layers.activate(self.merge(layers.join(x, feature)))), known)
         return shortcut + layers.activate(self.last(layers.activate(y)))
+
+    def repaint(self, y: Tensor, known: Tensor) -> Tensor:
+        part_mean, part_std, mean, std = moments(y, known)
+        affine = self.rebalance(stages.standardise(y, known, mean, std))
+        return stages.repaint(y, known, affine, part_mean, part_std, mean, std, bounded=False)
+
+    def rebalance(self, standardised: Tensor) -> Tensor:
+        return self.affine(layers.rectify(self.hidden(standardised)))
 
 
 class PaperGenerator(Generator):
@@ -84,7 +91,7 @@ class PaperGenerator(Generator):
         self.seed_side = size // 32
         self.seed = nn.Conv2d(NOISE_CHANNELS, 16 * width * self.seed_side**2, 1)
         self.decoder = nn.ModuleList(
-            Block(inputs * width, outputs * width, skip * width, doubles)
+            self.block(inputs * width, outputs * width, skip * width, doubles)
             for inputs, outputs, skip, doubles in (
                 (16, 16, 8, False),
                 (16, 16, 8, True),
@@ -98,6 +105,9 @@ class PaperGenerator(Generator):
         self.from_moved, self.from_own = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
         self.head = nn.Conv2d(width, 3, 3, padding=1)
 
+    def block(self, inputs: int, outputs: int, skip: int, doubles: bool) -> Block:
+        return Block(inputs, outputs, skip, doubles)
+
     def forward(self, image: Tensor, mask: Tensor, noise: Tensor) -> Painted:
         x, known = layers.blank(image, mask)
         gain, skips = known, []
@@ -109,11 +119,19 @@ class PaperGenerator(Generator):
                 x = x * known
                 skips.append((x, known))
 
-        x, mean, log_variance = stages.restart(self.distribution(x), noise, limit=0.0)
-        x = layers.shuffle(self.seed(x), blocksize=self.seed_side)
+        x, mean, log_variance = self.restart(x, noise)
         for block, depth in zip(self.decoder, (4, 3, 3, 2, 1, 0, None), strict=True):
             x = block(x) if depth is None else block(x, *skips[depth])
-
-        moved, source = stages.transmit(layers.halve(x), skips[0][1], patch=1)
-        x = layers.activate(layers.double(self.from_moved(moved)) + self.from_own(x))
+        x, source = self.refine(x, skips[0][1])
         return Painted(layers.unit_tanh(self.head(x)), source, mean, log_variance)
+
+    def restart(self, encoded: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, mean, log_variance = stages.restart(self.distribution(encoded), noise, limit=0.0)
+        return layers.shuffle(self.seed(x), blocksize=self.seed_side), mean, log_variance
+
+    def refine(self, x: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+        moved, source = self.transmit(layers.halve(x), known)
+        return layers.activate(layers.double(self.from_moved(moved)) + self.from_own(x)), source
+
+    def transmit(self, cells: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+        return stages.transmit(cells, known, patch=1)

@@ -1,0 +1,1 @@
+"""`partpaint evaluate`: hides part of each photo, has it painted, and scores the result."""

@@ -1,0 +1,1 @@
+"""What is minimised, and how: the paper's way and a fast one."""
