@@ -56,7 +56,7 @@ const ONCE_A_PRESS = ["v", "ctrl+s", "ctrl+o"];
 for (const [id, action] of Object.entries(BUTTONS)) $(id).addEventListener("click", action);
 
 addEventListener("keydown", (event) => {
-  if (document.querySelector("dialog[open]") || event.target === $("aspect")) return;
+  if (document.querySelector("dialog[open], :popover-open")) return;
   const ctrl = (event.ctrlKey && !event.altKey) || event.metaKey; // with Alt it is AltGr, which types [ and ]
   const key = (ctrl ? (event.shiftKey ? "ctrl+shift+" : "ctrl+") : "") + event.key.toLowerCase();
   let action = (editor.photo ? KEYS : KEYS_ALWAYS)[key];
@@ -79,16 +79,13 @@ $("compare").addEventListener("pointerdown", (event) => {
 $("compare").addEventListener("lostpointercapture", () => editor.compare(false));
 $("compare").addEventListener("contextmenu", (event) => event.preventDefault()); // a long touch would open it
 
-$("aspect").addEventListener("change", ({ target }) => {
-  const [across, down] = target.value.split(":");
-  target.value = "";
-  editor.extendTo(across / down);
-  $("strokes").focus({ focusVisible: false });
-});
-// Some browsers choose an option at each arrow key, which would extend the photo before the list is even seen.
-$("aspect").addEventListener("keydown", (event) => {
-  if (event.key.startsWith("Arrow") && !event.altKey) event.preventDefault(), event.target.showPicker?.();
-});
+for (const button of $("aspects").children) {
+  button.addEventListener("click", () => {
+    const [across, down] = button.textContent.split(":");
+    $("aspects").hidePopover();
+    editor.extendTo(across / down);
+  });
+}
 
 $("file").addEventListener("change", ({ target }) => {
   if (target.files[0]) editor.open(target.files[0]);

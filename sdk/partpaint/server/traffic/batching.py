@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from partpaint.server.traffic.metrics import Metrics
+
 log = logging.getLogger("partpaint")
 
 LARGEST_BATCH = 16
@@ -20,10 +22,11 @@ class _Call:
 
 
 class Batcher:
-    def __init__(self, enabled: bool, on_batch: Callable[[int], None]) -> None:
-        self._enabled, self._on_batch = enabled, on_batch
+    def __init__(self, enabled: bool, metrics: Metrics) -> None:
+        self._enabled, self._on_batch = enabled, metrics.batches.observe
         self._waiting: list[_Call] = []
         self._busy, self._changed = False, threading.Condition()
+        metrics.waiting.set_function(lambda: len(self._waiting))
 
     def paint(self, method: Callable[..., Any], *pictures: Any, **settings: Any) -> Any:
         """Calls a Painter's `method`, on lists if other threads wait to call it with the same settings."""

@@ -23,6 +23,7 @@ class Metrics:
             "partpaint_batch_size", "Requests painted together", buckets=(1, 2, 4, 8, 16), registry=registry
         )
         self.admitted = Gauge("partpaint_requests_admitted", "Requests queued or at work", registry=registry)
+        self.waiting = Gauge("partpaint_requests_waiting_for_gpu", "Decoded, and in no batch yet", registry=registry)
         self.pixels = Gauge("partpaint_pixels_in_use", "Pixels of the requests at work", registry=registry)
         self.buffered = Gauge("partpaint_buffered_bytes", "Bytes held for transfers", ["buffer"], registry=registry)
 

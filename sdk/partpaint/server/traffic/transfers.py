@@ -1,8 +1,8 @@
 """Bounds the bytes that uploads and answers hold, and the time that a slow client may hold them."""
 
-import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from time import monotonic
 from typing import TypeVar
 
 import anyio
@@ -42,10 +42,10 @@ class Pace:
         self.timeout = self.slack = timeout
 
     async def wait(self, step: Awaitable[T]) -> T:
-        start = time.monotonic()
+        start = monotonic()
         with anyio.fail_after(self.slack):
             result = await step
-        self.slack -= time.monotonic() - start
+        self.slack -= monotonic() - start
         return result
 
     def moved(self, count: int) -> None:

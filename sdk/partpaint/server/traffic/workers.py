@@ -89,7 +89,7 @@ class Workers:
         self._pool, self._places, self._admitted = ThreadPoolExecutor(threads, "paint"), threads + limits.queue, 0
         self._answers = Buffer("answers", limits)
         self.budget = PixelBudget(round(limits.max_megapixels * 1e6))
-        self.batcher = Batcher(painter.backend != "cpu", metrics.batches.observe)
+        self.batcher = Batcher(painter.backend != "cpu", metrics)
         metrics.admitted.set_function(lambda: self._admitted)
         metrics.pixels.set_function(lambda: self.budget.used)
         metrics.buffered.labels("answers").set_function(lambda: self._answers.held)
