@@ -50,7 +50,7 @@ def all_launches(gpu, paper):
         framing = FramingOnDevice(frame, buffers, 0, device.empty((2,), np.int32))
         framing.cut(frame)
         framing.paste(frame)
-    for dtype, light in (("uint8", resampling.Light(np.ones(3), np.zeros((4, 4, 3)), 2)), ("float16", None)):
+    for dtype, light in (("uint8", resampling.Light(1.0, np.zeros((4, 4, 3)), 2)), ("float16", None)):
         pixels, region = device.empty((8, 8, 3), dtype), light and resampling.Region(np.ones((8, 8), np.uint8))
         resampling.shrink(pixels, 2, 4)
         resampling.draw(pixels, pixels, np.eye(3), region, light)

@@ -1,0 +1,140 @@
+"""Chooses the output's container, encoder and pixel format, to keep as much of the input's as can be kept."""
+
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.codec.codec import UnknownCodecError, find_best_pix_fmt_of_list
+from av.container import OutputContainer
+from av.video.format import names as pixel_formats
+from av.video.reformatter import VideoReformatter
+
+from partpaint.errors import PartPaintError
+
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+ENCODERS = {"h264": "libx264", "hevc": "libx265", "vp9": "libvpx-vp9", "av1": "libsvtav1", "prores": "prores_ks"}
+# Fast presets, at a quality at which a second encoding is hard to see.
+OPTIONS = {
+    "libx264": {"preset": "veryfast", "crf": "17"},
+    "libx265": {"preset": "superfast", "crf": "19", "x265-params": "log-level=none"},
+    "libvpx-vp9": {"deadline": "realtime", "cpu-used": "6", "row-mt": "1", "crf": "22"},
+    "libsvtav1": {"preset": "10", "crf": "22"},
+    "ffv1": {"level": "3"},
+}
+PRORES_PROFILES = {"apco": "proxy", "apcs": "lt", "apcn": "standard", "apch": "hq", "ap4h": "4444", "ap4x": "4444xq"}
+PLANAR = sorted(name for name in pixel_formats if re.fullmatch(r"(yuv[aj]?4\d\dp|gbra?p|gray)((9|1\d)le)?", name))
+
+
+def container_for(path: Path) -> str:
+    if path.suffix.lower() not in CONTAINERS:
+        raise PartPaintError(f"cannot write {path}: end its name in .mp4, .mov, .mkv or .webm")
+    return CONTAINERS[path.suffix.lower()]
+
+
+def holds(container: OutputContainer, codec: str) -> bool:
+    if container.format.name == "mov" and codec in ("libvpx-vp9", "libsvtav1", "opus", "flac"):
+        return False  # it says that it does, and then refuses them
+    return codec in container.supported_codecs
+
+
+@dataclass
+class Encoding:
+    encoder: str
+    options: dict[str, str]
+    encoded_format: str
+    painted_format: str  # the same in planes
+
+    def __post_init__(self) -> None:
+        self._reformatter = VideoReformatter()
+
+    @classmethod
+    def choose(
+        cls,
+        source: av.VideoStream,
+        first: av.VideoFrame,
+        container: OutputContainer,
+        codec: str | None,
+        crf: int | None,
+    ) -> "Encoding":
+        encoder = ENCODERS.get(codec, codec) if codec else _encoder_like(source.codec, container)
+        try:
+            formats = [layout.name for layout in av.Codec(encoder, "w").video_formats or ()]
+        except UnknownCodecError:
+            formats = []
+        if not formats:
+            raise PartPaintError(f"there is no video encoder called {codec}: try {', '.join(ENCODERS)} or ffv1")
+        if not holds(container, encoder):
+            raise PartPaintError(f"{codec} cannot be stored in {container.format.name}: end the output's name in .mkv")
+
+        if encoder != "ffv1":
+            formats = [name for name in formats if name in PLANAR] or formats
+        if encoder in ("libx264", "libx265") and (first.width % 2 or first.height % 2):
+            formats = [name for name in formats if not re.search("42[02]", name)]  # those need even sides
+        elif first.format.is_rgb and "crf" in OPTIONS.get(encoder, ()):
+            formats = [name for name in formats if "420" in name]  # which every player takes
+        encoded = _nearest(formats, first.format.name)
+        if _has_alpha(first.format) and not _has_alpha(av.VideoFormat(encoded)) and not _is_opaque(first):
+            raise PartPaintError(f"{encoder} would lose the video's transparency: use --codec prores or --codec ffv1")
+
+        options = dict(OPTIONS.get(encoder, {}))
+        if crf is not None:
+            options["crf"] = str(crf)
+        if encoder == "prores_ks":
+            options["profile"] = PRORES_PROFILES.get(source.codec_tag, "4444" if "444" in encoded else "hq")
+        if encoder in ("libx264", "libx265"):
+            name = f"{encoder[3:]}-params"
+            options[name] = ":".join(filter(None, [options.get(name), *_hdr_parameters(first, encoder)]))
+        if first.interlaced_frame:
+            options["flags"] = "+ildct+ilme" if encoder == "libx264" else "+ildct"
+        return cls(encoder, options, encoded, _nearest(PLANAR, encoded))
+
+    def to_planes(self, frame: av.VideoFrame, size: tuple[int, int]) -> av.VideoFrame:
+        """Nearly always the frame itself. A call that changes size midway is scaled to its first, as players do."""
+        if (frame.format.name, frame.height, frame.width) == (self.painted_format, *size):
+            return frame
+        is_rgb = frame.format.is_rgb or frame.format.has_palette
+        to_yuv = is_rgb and self.painted_format.startswith("yuv")
+        return self._reformatter.reformat(
+            frame, size[1], size[0], self.painted_format, interpolation="BICUBIC", src_color_range=frame.color_range,
+            dst_colorspace="itu709" if to_yuv else None, dst_color_range="MPEG" if to_yuv else frame.color_range,
+        )  # fmt: skip
+
+
+def _encoder_like(codec: av.Codec, container: OutputContainer) -> str:
+    same = "ffv1" if codec.canonical_name == "rawvideo" or not codec.lossy else ENCODERS.get(codec.canonical_name)
+    return next(encoder for encoder in (same, "libx264", "libvpx-vp9") if encoder and holds(container, encoder))
+
+
+def _nearest(formats: list[str], given: str) -> str:
+    if given in formats:
+        return given
+    layout = av.VideoFormat(given)
+    best = find_best_pix_fmt_of_list(formats, given, _has_alpha(layout))[0]
+    return best.name if best else formats[0]
+
+
+def _has_alpha(layout: av.VideoFormat) -> bool:
+    return layout.has_palette or any(component.is_alpha for component in layout.components)
+
+
+def _is_opaque(frame: av.VideoFrame) -> bool:
+    return bool(frame.to_ndarray(format="rgba")[..., 3].min() == 255)
+
+
+def _hdr_parameters(frame: av.VideoFrame, encoder: str) -> list[str]:
+    """HDR10's mastering display and light levels, which the encoders take only as text."""
+    parameters, is_x264 = [], encoder == "libx264"
+    if (display := frame.side_data.get("MASTERING_DISPLAY_METADATA")) is not None:
+        *halves, has_primaries, has_luminance = struct.unpack_from("22i", bytes(display))
+        if has_primaries and has_luminance:
+            units = [50000] * 8 + [10000] * 2
+            v = [round(unit * top / bottom) for unit, top, bottom in zip(units, halves[::2], halves[1::2], strict=True)]
+            text = "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})".format(*v)
+            parameters.append(f"{'mastering' if is_x264 else 'master'}-display={text}")
+    if (levels := frame.side_data.get("CONTENT_LIGHT_LEVEL")) is not None:
+        parameters.append(
+            ("cll={},{}" if is_x264 else "max-cll={},{}").format(*struct.unpack_from("2I", bytes(levels)))
+        )
+    return parameters

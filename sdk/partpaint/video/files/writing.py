@@ -1,0 +1,168 @@
+"""Writes the painted frames among the input's other tracks, with its timing and tags."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.format import Flags
+from av.stream import Stream
+from av.video.frame import PictureType
+
+from partpaint.errors import PartPaintError, one_line
+from partpaint.files.atomic import replacing
+from partpaint.video.files.encoding import Encoding, container_for, holds
+from partpaint.video.files.geometry import Geometry
+
+log = logging.getLogger("partpaint")
+
+COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
+# They describe the old file's bytes.
+STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "duration", "bps", "number_of_", "_stat")
+AUDIO_BITS = 128_000  # a second, for each channel that is encoded again
+
+
+@contextmanager
+def created(path: Path, source: InputContainer) -> Iterator[OutputContainer]:
+    """The file appears only when the block has succeeded."""
+    kind = container_for(path)
+    # Phones store place and model under names of their own, which MP4 takes only in its other kind of table.
+    flags = "+faststart" + "+use_metadata_tags" * any(name.startswith("com.") for name in source.metadata)
+    with replacing(path) as partial:
+        # By name, since moving the index to the front opens the file a second time.
+        file = av.open(f"file:{partial.name}", "w", kind, container_options={"movflags": flags})
+        try:
+            file.metadata.update(_lasting(source.metadata))
+            file.set_chapters(source.chapters())
+            yield file
+            file.close()
+        except av.FFmpegError as error:
+            raise PartPaintError(f"cannot write {path}: {one_line(error)}") from error
+        finally:
+            with suppress(av.FFmpegError):
+                file.close()
+
+
+class Tracks:
+    """Data tracks, cover pictures and further videos are left out, since they can show what was painted out."""
+
+    def __init__(
+        self, file: OutputContainer, source: av.VideoStream, first: av.VideoFrame, size: tuple[int, int],
+        geometry: Geometry, encoding: Encoding, subtitles: bool,
+    ) -> None:  # fmt: skip
+        self.file, self.source = file, source
+        self._tracks: dict[int, Stream] = {}
+        self._converted: set[int] = set()
+        self._last_times: dict[int, int] = {}
+        origin = source.container
+        assert isinstance(origin, InputContainer)
+        # A broadcast's clock starts anywhere. Any other file's start is meant.
+        is_broadcast = origin.format.flags & Flags.ts_discont.value
+        self._start = Fraction(origin.start_time or 0, av.time_base) if is_broadcast else Fraction(0)
+        for stream in origin.streams:
+            track: Stream
+            if stream is source:
+                track = self.video = self._add_video(first, size, geometry, encoding)
+            elif isinstance(stream, av.AudioStream):
+                track = self._add_audio(stream)
+            elif subtitles and (
+                stream.type == "subtitle" or (stream.type, file.format.name) == ("attachment", "matroska")
+            ):
+                track = self._add_subtitles(stream)
+            else:
+                log.info("leaving out track %d (%s)", stream.index, stream.type)
+                continue
+            track.metadata.update(_lasting(stream.metadata))
+            track.disposition = stream.disposition
+            self._tracks[stream.index] = track
+        try:
+            self.video.codec_context.open()
+        except av.FFmpegError as error:
+            raise PartPaintError(
+                f"{encoding.encoder} cannot encode {size[1]}x{size[0]} {encoding.encoded_format} here "
+                f"({one_line(error)}): choose another --codec or --crf"
+            ) from error
+        file.start_encoding()
+
+    def write_frame(self, frame: av.VideoFrame) -> None:
+        frame.pts, frame.pict_type = self._shifted(frame.pts, frame.time_base), PictureType.NONE
+        self.file.mux(self.video.encode(frame))
+
+    def write_packet(self, packet: av.Packet) -> None:
+        index = packet.stream.index
+        if (track := self._tracks.get(index)) is None or not packet.size:
+            return
+        packet.pts, packet.dts = (self._shifted(stamp, packet.time_base) for stamp in (packet.pts, packet.dts))
+        if index in self._converted:
+            return self._convert(packet.stream, track, packet)
+        # Muxers refuse a packet that has no time or is not after the last, and old files have some.
+        stamp, last = packet.pts if packet.dts is None else packet.dts, self._last_times.get(index)
+        if stamp is None or (last is not None and stamp <= last and track.type == "audio"):
+            stamp = packet.pts = packet.dts = 0 if last is None else last + max(1, packet.duration or 0)
+        self._last_times[index], packet.stream = stamp, track
+        self.file.mux(packet)
+
+    def finish(self) -> None:
+        self.file.mux(self.video.encode())
+        for index in self._converted:
+            track = self._tracks[index]
+            assert isinstance(track, av.AudioStream)
+            self._convert(self.source.container.streams[index], track, None)
+            self.file.mux(track.encode())
+
+    def _add_video(
+        self, first: av.VideoFrame, size: tuple[int, int], geometry: Geometry, encoding: Encoding
+    ) -> av.VideoStream:
+        source = self.source
+        video = self.file.add_stream(
+            encoding.encoder, source.guessed_rate, encoding.options, time_base=source.time_base,
+            height=size[0], width=size[1], pix_fmt=encoding.encoded_format, thread_type="AUTO",
+            field_order=source.codec_context.field_order, **{tag: getattr(first, tag) for tag in COLOUR_TAGS},
+        )  # fmt: skip
+        assert isinstance(video, av.VideoStream)
+        video.codec_context.sample_aspect_ratio = geometry.pixel_shape
+        video.set_display_matrix(geometry.matrix)
+        if encoding.encoder == "libx265" and self.file.format.name != "matroska":
+            video.codec_tag = "hvc1"  # the only one that Apple's players take
+        return video
+
+    def _add_audio(self, stream: av.AudioStream) -> Stream:
+        if stream.codec_context is None:
+            raise PartPaintError(f"audio track {stream.index} is of an unknown kind, and cannot be copied")
+        if holds(self.file, stream.codec.name):
+            return self.file.add_stream_from_template(stream)
+        is_opus = not holds(self.file, "aac")
+        log.warning(
+            "%s cannot hold %s audio, so it becomes %s: .mkv would keep it as it is",
+            self.file.format.name, stream.codec.canonical_name, "Opus" if is_opus else "AAC",
+        )  # fmt: skip
+        encoder = av.Codec("libopus" if is_opus else "aac", "w")
+        rate = stream.rate if stream.rate in (encoder.audio_rates or ()) else 48000
+        layout = av.AudioLayout(f"{stream.channels}c")
+        self._converted.add(stream.index)
+        return self.file.add_stream(encoder.name, rate, layout=layout, bit_rate=AUDIO_BITS * stream.channels)
+
+    def _add_subtitles(self, stream: Stream) -> Stream:
+        name = stream.codec.name if stream.codec_context else "these"
+        if stream.type == "subtitle" and not holds(self.file, name):
+            raise PartPaintError(
+                f"{self.file.format.name} cannot hold {name} subtitles: end the output's name in "
+                f"{'.mp4' if name == 'mov_text' else '.mkv'}, or leave them out with --no-subtitles"
+            )
+        return self.file.add_stream_from_template(stream)
+
+    def _convert(self, stream: Stream, track: Stream, packet: av.Packet | None) -> None:
+        assert isinstance(stream, av.AudioStream) and isinstance(track, av.AudioStream)
+        with suppress(av.InvalidDataError):  # a player skips such a packet too
+            for sound in stream.decode(packet):
+                self.file.mux(track.encode(sound))
+
+    def _shifted(self, stamp: int | None, time_base: Fraction | None) -> int | None:
+        return None if stamp is None else stamp - round(self._start / (time_base or 1))
+
+
+def _lasting(tags: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in tags.items() if not name.lower().startswith(STALE_TAGS)}
