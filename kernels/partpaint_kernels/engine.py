@@ -18,6 +18,11 @@ class Buffers(NamedTuple):
     painting: DeviceArray
     source: DeviceArray
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Batch, height and width."""
+        return self.image.shape[0], self.image.shape[2], self.image.shape[3]
+
     @classmethod
     def allocate(cls, device: Device, image: tuple[int, int, int], noise: tuple[int, ...], cell: int) -> "Buffers":
         batch, height, width = image

@@ -44,6 +44,7 @@ class Launch:
     warps: int = 4
     stages: int = 1
     aligned: tuple[str, ...] = ()  # the arrays that start on 16 bytes, which wide loads need
+    node: str = ""  # the first of the graph's nodes that it computes
 
     @cached_property
     def variant(self) -> Variant:

@@ -9,7 +9,7 @@ import onnx
 from partpaint_kernels.device.array import DeviceArray
 from partpaint_kernels.device.launch import blocks
 from partpaint_kernels.graph.plan import Operand, Plan, attributes, require
-from partpaint_kernels.graph.tiles import convolution_tile
+from partpaint_kernels.graph.tiles import Product, tile_by_rule
 
 REPAINTS = ("Repaint", "BoundedRepaint")
 
@@ -94,7 +94,8 @@ def convolution(plan: Plan, node: onnx.NodeProto) -> None:
     filters = plan.weights.filters(node.input[1], channels)
     groups = batch if statistics["sums"] else 1
     group_rows = batch * out_height * out_width // groups
-    tile = convolution_tile(plan.gpu, groups, group_rows, filters.shape[0], channels, kernel * kernel)
+    plan.products[node.name] = Product(groups, group_rows, filters.shape[0], tuple(channels), kernel * kernel)
+    tile = plan.tiles.get(node.name) or tile_by_rule(plan.gpu, plan.products[node.name])
     grid = (groups * blocks(group_rows, tile.rows), filters.shape[0] // tile.columns, tile.splits)
     split = tile.splits > 1
     arguments = statistics | {

@@ -11,6 +11,7 @@ from partpaint_kernels.device.launch import Gpu, Launch
 from partpaint_kernels.engine import Buffers
 from partpaint_kernels.errors import GpuError
 from partpaint_kernels.graph.arena import Arena
+from partpaint_kernels.graph.tiles import Product, Tile
 from partpaint_kernels.graph.weights import Weights
 
 
@@ -41,8 +42,12 @@ def require(condition: object, node: onnx.NodeProto) -> None:
 
 
 class Plan:
-    def __init__(self, graph: onnx.GraphProto, weights: Weights, buffers: Buffers, gpu: Gpu) -> None:
+    def __init__(
+        self, graph: onnx.GraphProto, weights: Weights, buffers: Buffers, gpu: Gpu, tiles: dict[str, Tile]
+    ) -> None:
         self.weights, self.buffers, self.gpu, self.arena = weights, buffers, gpu, Arena()
+        self.tiles = tiles  # by node; the rest go by rule
+        self.products: dict[str, Product] = {}
         self.launches: list[Launch] = []
         self.values = {
             name: Operand(getattr(buffers, name).transpose(0, 2, 3, 1)) for name in ("image", "mask", "noise")

@@ -26,14 +26,14 @@ class CpuBackend(Backend):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        proto, self.feed = lower(model)
-        self.runner = _session(model, proto, CPU_PROVIDER)
+        proto, self._feed = lower(model)
+        self._session = _session(model, proto, CPU_PROVIDER)
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         results = []
         for index in range(len(image)):  # on a CPU, batching gains nothing
             inputs = {"image": image[index, None], "mask": mask[index, None], "noise": noise[index, None]}
-            results.append(self.runner.run(None, inputs | self.feed.for_mask(mask[index, 0])))
+            results.append(self._session.run(None, inputs | self._feed.for_mask(mask[index, 0])))
         paintings, sources = zip(*results, strict=True)
         return np.concatenate(paintings), np.concatenate(sources)
 

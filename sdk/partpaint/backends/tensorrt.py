@@ -20,15 +20,18 @@ from partpaint_kernels.tensorrt.runner import LoadedEngine
 
 log = logging.getLogger("partpaint")
 
+DEFAULT_OPTIONS = EngineOptions()
+
 
 class TensorRtBackend(GpuBackend):
     name = "tensorrt"
 
-    def __init__(self, model: Model, given: tuple[LoadedEngine, bytes] | None = None) -> None:
+    def __init__(self, model: Model, given: tuple[LoadedEngine, bytes] | EngineOptions = DEFAULT_OPTIONS) -> None:
+        """`given` is an engine, or how to build one."""
         with needs_extra("tensorrt"):
             library.load()
         super().__init__(model)
-        self.loaded, serialised = given or self._cached_engine(model)
+        self.loaded, serialised = self._cached_engine(model, given) if isinstance(given, EngineOptions) else given
         (least_batch, _, least, _), (most_batch, _, most, _) = self.loaded.least, self.loaded.most
         self.layout = Layout.of(self.info, least, most)
         self.batches = tuple(sorted({min(max(batch, least_batch), most_batch) for batch in self.batches}))
@@ -48,8 +51,7 @@ class TensorRtBackend(GpuBackend):
     def build(self, buffers: Buffers) -> Engine:
         return self.loaded.at(buffers)
 
-    def _cached_engine(self, model: Model) -> tuple[LoadedEngine, bytes]:
-        options = EngineOptions()
+    def _cached_engine(self, model: Model, options: EngineOptions) -> tuple[LoadedEngine, bytes]:
         entry = cache.Entry("engines", self.key, self.device.gpu, library.version(), options)
         if (serialised := entry.read()) is not None:
             try:
