@@ -1,0 +1,1 @@
+"""Each suite lists its cases: the same work, and who does it."""
