@@ -1,9 +1,11 @@
+import struct
 import threading
 import time
 from contextlib import ExitStack
 
 import httpx
 import pytest
+from PIL import ImageCms
 from prometheus_client.parser import text_string_to_metric_families
 
 from partpaint.server.app import create_app
@@ -61,3 +63,18 @@ def start(painter):
             return service
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def wide_gamut_profile():
+    """sRGB's, with Display P3's primaries."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.292, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, colour in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(65536 * value) for value in colour))
+    return bytes(profile)

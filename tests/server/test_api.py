@@ -83,6 +83,14 @@ def test_blend(service, painter, photo):
     assert np.array_equal(loaded(response), painter.blend(photo, photo[:50, :140], **fields))
 
 
+def test_blend_reconciles_depth_and_profile_as_the_command_does(service, photo, wide_gamut_profile, tmp_path):
+    first, second = FILES["deep.png"][1](photo), saved(photo, "JPEG", icc_profile=wide_gamut_profile)
+    (tmp_path / "first.png").write_bytes(first)
+    (tmp_path / "second.jpg").write_bytes(second)
+    succeed("blend", tmp_path / "first.png", tmp_path / "second.jpg", "-o", tmp_path / "out.png", "--gap", 20)
+    assert service.ask("/v1/blend", first=first, second=second, gap=20).content == (tmp_path / "out.png").read_bytes()
+
+
 def test_arrays_keep_their_type_and_shape(service, painter, photo, hole):
     grey = np.asfortranarray(photo[..., :1] / np.float32(255))
     response = service.ask("/v1/inpaint", image=saved(grey, "NPY"), mask=saved(hole > 0, "NPY"))
@@ -125,6 +133,7 @@ REFUSED = [
     ("outpaint", {"image": IMAGE, "left": 20000, "top": 20000}, 413, "canvas is 20060x20040"),
     ("outpaint", {"image": IMAGE, "aspect": "9000:1"}, 413, "pixels a side"),
     ("blend", {"first": IMAGE, "second": IMAGE, "gap": 65500}, 413, "canvas is 65620x40"),
+    ("blend", {"first": IMAGE, "second": saved(NOISE, "NPY")}, 422, "both pictures as .npy"),
     ("blend", {"first": IMAGE, "second": IMAGE[:50]}, 422, "cannot read second"),
 ]
 

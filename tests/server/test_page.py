@@ -4,7 +4,6 @@ import base64
 import io
 import re
 import shutil
-import struct
 
 import cv2
 import numpy as np
@@ -173,22 +172,8 @@ def test_brush_extend_undo_and_download(visit, png, spotted, painter, tmp_path):
     assert tab.download(tmp_path).read_bytes() == png.read_bytes()
 
 
-def wide_gamut_profile():
-    """sRGB's, with Display P3's primaries."""
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    primaries = {
-        b"rXYZ": (0.5151, 0.2412, -0.0011),
-        b"gXYZ": (0.292, 0.6922, 0.0419),
-        b"bXYZ": (0.1571, 0.0666, 0.7841),
-    }
-    for tag, colour in primaries.items():
-        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
-        struct.pack_into(">3i", profile, offset + 8, *(round(65536 * value) for value in colour))
-    return bytes(profile)
-
-
-def test_files_that_browsers_cannot_show_keep_their_kind(visit, spotted, tmp_path):
-    exif, profile = Image.Exif(), wide_gamut_profile()
+def test_files_that_browsers_cannot_show_keep_their_kind(visit, spotted, wide_gamut_profile, tmp_path):
+    exif, profile = Image.Exif(), wide_gamut_profile
     exif.update({274: 6, 271: "Maker"})
     Image.fromarray(np.rot90(spotted)).save(tmp_path / "turned.JPG", exif=exif, icc_profile=profile, quality=95)
     Image.fromarray(spotted).save(tmp_path / "phone.heic", quality=90)

@@ -42,9 +42,11 @@ def serve(host: str, port: int, token: str | None, model: Path | None, backend: 
     with needs_extra("serve"):
         from partpaint.server.app import create_app
         from partpaint.server.listening import address_of, listen, server_for
+        from partpaint.server.traffic.workers import share_one_heap
     from partpaint.painter import Painter
 
     limits = Limits(**given)
+    share_one_heap()
     # The server raises the signal again once its work is finished. A clean stop is no failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with (

@@ -58,7 +58,7 @@ def read_picture(
     try:
         with path.open("rb") as opened:
             file = opened if opened.seekable() else io.BytesIO(opened.read())
-            size = stored_size(file, str(path))
+            _, size = read_header(file, str(path))
             check_size(str(path), *size, max_megapixels)
             if on_header:
                 on_header(*size)
@@ -67,14 +67,14 @@ def read_picture(
         raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
 
 
-def stored_size(file: BinaryIO, name: str) -> tuple[int, int]:
-    """Height and width from the header alone, before any rotation tag. Errors call the file `name`."""
+def read_header(file: BinaryIO, name: str) -> tuple[str, tuple[int, int]]:
+    """The format, and the height and width before any rotation tag. Errors call the file `name`."""
     with _opened(file, name) as (image, _):
-        return image.height, image.width
+        return _kind(image), (image.height, image.width)
 
 
 def decode_picture(file: BinaryIO, name: str) -> PictureFile:
-    """Decodes a picture of any size, so check `stored_size` first."""
+    """Decodes a picture of any size, so check it with `read_header` first."""
     with _opened(file, name) as (image, head):
         image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
         with Image.open(file, formats=READABLE) as verified:
@@ -104,8 +104,12 @@ def _opened(file: BinaryIO, name: str) -> Iterator[tuple[Image.Image, bytes]]:
         raise PartPaintError(f"cannot read {name}: {reason}") from error
 
 
+def _kind(image: Any) -> str:
+    return "JPEG" if image.format == "MPO" else str(image.format)  # a phone's JPEG, with previews or depth after it
+
+
 def _decode(image: Any, file: Any, head: bytes) -> PictureFile:
-    kind = "JPEG" if image.format == "MPO" else image.format  # a phone's JPEG, with previews or depth after it
+    kind = _kind(image)
     if _frames(image) > 1:
         raise Unsupported(f"it holds {_frames(image)} frames or pages: save the one to paint on its own")
     if image.mode in ("LAB", "I"):

@@ -13,7 +13,7 @@ from partpaint.pictures.pillow import size_of, to_array
 from partpaint.pictures.sides import Sides
 from partpaint.server.api import forms
 from partpaint.server.api.arrays import read_arrays, write_arrays
-from partpaint.server.api.pictures import MEDIA_TYPES, Upload, as_array, encoded
+from partpaint.server.api.pictures import MEDIA_TYPES, Upload, as_array
 from partpaint.server.traffic.workers import Job
 
 LEVELS = np.arange(0, 256, 5, dtype=np.uint8)
@@ -39,9 +39,9 @@ def save_photo(job: Job, form: forms.Save) -> Response:
         picture = image.decode()
     job.check_size("the extended canvas", sides.outer(*size_of(picture.pixels)))
     if form.patches is None:
-        return image.unchanged(job, picture, None)
+        return image.unchanged(picture)
     picture.pixels = _patched(picture.pixels, sides, form.patches.file.read())
-    return encoded(job, picture.pixels, picture, None)
+    return image.answer(picture.pixels, picture)
 
 
 def _patched(original: Any, sides: Sides, patches: bytes) -> Any:
@@ -51,16 +51,12 @@ def _patched(original: Any, sides: Sides, patches: bytes) -> Any:
     try:
         for (top, left), patch in zip(next(arrays).tolist(), arrays, strict=True):
             np.copyto(canvas[top : top + patch.shape[0], left : left + patch.shape[1]], patch, casting="no")
+        if not isinstance(original, Image.Image):
+            return canvas
+        inner = sides.inner(*before.shape[:2])
+        return cmyk.to_image(canvas, [(inner, to_array(original), (canvas[inner] == before).all(2))])
     except (StopIteration, TypeError, ValueError) as error:
         raise PartPaintError("the patches do not fit the photo") from error
-    if not isinstance(original, Image.Image):
-        return canvas
-    known, inner = to_array(original), sides.inner(*before.shape[:2])
-    inks, new = np.empty((*canvas.shape[:2], 4), np.uint8), np.ones(canvas.shape[:2], bool)
-    inks[inner], new[inner] = known, (canvas[inner] != before).any(2)
-    kept = known[~new[inner]]
-    inks[new] = cmyk.to_inks(canvas[new], kept if len(kept) else known.reshape(-1, 4))
-    return Image.frombuffer("CMYK", inks.shape[1::-1], inks, "raw", "CMYK", 0, 1)
 
 
 def _table_to_srgb(profile: bytes | None) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from partpaint.pictures.masks import boxes_mask, hole_of
 from partpaint.pictures.pillow import size_of
 from partpaint.pictures.sides import Sides, parse_aspect
 from partpaint.server.api import forms
-from partpaint.server.api.pictures import Upload, encoded
+from partpaint.server.api.pictures import Upload, decode_together
 from partpaint.server.traffic.workers import Job, Size
 
 
@@ -28,9 +28,9 @@ def inpaint(job: Job, form: forms.Inpaint) -> Response:
             hole, settings = hole_of(drawn, size, grow=form.grow, invert=form.invert), {}
             del drawn
     if hole is not None and not hole.any():
-        return image.unchanged(job, picture, form.format)
+        return image.unchanged(picture, form.format)
     picture.pixels = job.paint(job.painter.inpaint, picture.pixels, hole, seed=form.seed, **settings)
-    return encoded(job, picture.pixels, picture, form.format)
+    return image.answer(picture.pixels, picture, form.format)
 
 
 def outpaint(job: Job, form: forms.Outpaint) -> Response:
@@ -50,10 +50,10 @@ def outpaint(job: Job, form: forms.Outpaint) -> Response:
     size = size_of(picture.pixels)
     job.check_size("the extended canvas", sides_of(size).outer(*size))
     if not any(sides_of(size)):
-        return image.unchanged(job, picture, form.format)
+        return image.unchanged(picture, form.format)
     settings = form.sides()._asdict() | {"aspect": ratio, "seed": form.seed}
     picture.pixels = job.paint(job.painter.outpaint, picture.pixels, **settings)
-    return encoded(job, picture.pixels, picture, form.format)
+    return image.answer(picture.pixels, picture, form.format)
 
 
 def blend(job: Job, form: forms.Blend) -> Response:
@@ -67,10 +67,10 @@ def blend(job: Job, form: forms.Blend) -> Response:
     job.check_size("the joined canvas", *canvases)
     job.reserve(*canvases)
     with job.stage("decode"):
-        first, second = (upload.decode() for upload in uploads)
-    job.check_size("the joined canvas", joined(size_of(first.pixels), size_of(second.pixels)))
+        pictures, source = decode_together(*uploads)
+    job.check_size("the joined canvas", joined(*map(size_of, pictures)))
     settings = {"gap": form.gap, "seed": form.seed, "vertical": form.vertical}
-    return encoded(job, job.paint(job.painter.blend, first.pixels, second.pixels, **settings), first, form.format)
+    return uploads[0].answer(job.paint(job.painter.blend, *pictures, **settings), source, form.format)
 
 
 def _box(text: str) -> tuple[int, int, int, int]:

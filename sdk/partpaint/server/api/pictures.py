@@ -1,16 +1,20 @@
 """An uploaded picture, and the answer in its kind. Nothing here touches a disk."""
 
 import io
-from typing import Any
+import math
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
+from partpaint.errors import PartPaintError
 from partpaint.files.formats import FORMATS
+from partpaint.files.joining import read_together
 from partpaint.files.metadata import Metadata
-from partpaint.files.reading import PictureFile, decode_picture, stored_size
+from partpaint.files.reading import PictureFile, decode_picture, read_header
 from partpaint.files.writing import encode_picture
 from partpaint.pictures import cmyk
 from partpaint.pictures.pillow import to_array
@@ -26,40 +30,55 @@ class Upload:
     """Making one reads only the header, and refuses a picture that is too large."""
 
     def __init__(self, job: Job, name: str, file: UploadFile) -> None:
-        self.name, self.data = name, file.file.read()
+        self.job, self.name, self.data = job, name, file.file.read()
         self._array = next(read_arrays(self.data, name)) if self.data.startswith(MAGIC) else None
-        self.size = stored_size(io.BytesIO(self.data), name) if self._array is None else self._array.shape[:2]
+        self.kind, self.size = read_header(self.open(), name) if self._array is None else ("NPY", self._array.shape[:2])
         job.check_size(name, self.size)
         self.either_way = self.size, self.size[::-1]  # which way up it is shows only once it is decoded
 
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self, mode: str = "rb") -> io.BytesIO:
+        """With `__str__`, all that the readers in `files/` ask of a path."""
+        return io.BytesIO(self.data)
+
     def decode(self) -> PictureFile:
         if self._array is None:
-            return decode_picture(io.BytesIO(self.data), self.name)
+            return decode_picture(self.open(), self.name)
         return PictureFile(self._array, "NPY", Metadata())
 
-    def unchanged(self, job: Job, picture: PictureFile, suffix: str | None) -> Response:
+    def answer(self, pixels: Any, source: PictureFile, suffix: str | None = None) -> Response:
+        """The pixels with `source`'s metadata, in this upload's format unless `suffix` names another."""
+        kind = self._answer_kind(suffix)
+        with self.job.stage("encode"):
+            if kind == "NPY":
+                return Response(write_arrays(as_array(pixels)), media_type=MEDIA_TYPES[kind])
+            if isinstance(pixels, np.ndarray) and pixels.shape[2:] == (1,):
+                pixels = pixels[..., 0]
+            file = io.BytesIO()
+            encode_picture(file, "the result", kind, pixels, source)
+            return Response(file.getvalue(), media_type=MEDIA_TYPES[kind])
+
+    def unchanged(self, picture: PictureFile, suffix: str | None = None) -> Response:
         """The answer when there is nothing to paint. Encoding it again would only lose quality."""
-        if _kind(picture, suffix) == picture.format:
-            return Response(self.data, media_type=MEDIA_TYPES[picture.format])
-        return encoded(job, picture.pixels, picture, suffix)
+        if self._answer_kind(suffix) == self.kind:
+            return Response(self.data, media_type=MEDIA_TYPES[self.kind])
+        return self.answer(picture.pixels, picture, suffix)
+
+    def _answer_kind(self, suffix: str | None) -> str:
+        return KINDS[suffix] if suffix else self.kind if self.kind in MEDIA_TYPES else "PNG"  # GIF is only read
 
 
-def encoded(job: Job, pixels: Any, source: PictureFile, suffix: str | None) -> Response:
-    kind = _kind(source, suffix)
-    with job.stage("encode"):
-        if kind == "NPY":
-            return Response(write_arrays(as_array(pixels)), media_type=MEDIA_TYPES[kind])
-        if isinstance(pixels, np.ndarray) and pixels.shape[2:] == (1,):
-            pixels = pixels[..., 0]
-        file = io.BytesIO()
-        encode_picture(file, "the result", kind, pixels, source)
-        return Response(file.getvalue(), media_type=MEDIA_TYPES[kind])
+def decode_together(first: Upload, second: Upload) -> tuple[list[Any], PictureFile]:
+    """Their pixels in one colour space, and the picture whose metadata the result takes."""
+    if "NPY" not in (first.kind, second.kind):
+        return read_together(cast(list[Path], [first, second]), math.inf)
+    if first.kind != second.kind:
+        raise PartPaintError("a .npy file has no colour profile to match: send both pictures as .npy, or neither")
+    return [first.decode().pixels, second.decode().pixels], first.decode()
 
 
 def as_array(pixels: Any) -> np.ndarray:
     """CMYK becomes the RGB in which it is painted."""
     return cmyk.to_rgb(to_array(pixels)) if isinstance(pixels, Image.Image) else pixels
-
-
-def _kind(source: PictureFile, suffix: str | None) -> str:
-    return KINDS[suffix] if suffix else source.format if source.format in MEDIA_TYPES else "PNG"  # GIF is only read

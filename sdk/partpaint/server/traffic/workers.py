@@ -1,8 +1,10 @@
 """The bounded queue, and the threads that decode, paint and encode."""
 
 import asyncio
+import ctypes
 import math
 import os
+import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,11 +24,18 @@ from partpaint.server.traffic.metrics import Metrics
 from partpaint.server.traffic.transfers import Buffer, Download
 
 Size = tuple[int, int]  # height and width
+M_ARENA_MAX = -8
 
 
 def default_workers(backend: str) -> int:
     """On a GPU, enough to fill one batch while another runs."""
     return min((os.cpu_count() or 1) + 1, 8) if backend == "cpu" else 2 * LARGEST_BATCH
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, which keeps its last picture's memory: gigabytes, among many workers."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 class PixelBudget:
