@@ -48,7 +48,7 @@ def averaged_generator(checkpoint: Checkpoint, path: Path) -> Generator:
     try:
         with torch.device("meta"):
             generator = new_generator(**checkpoint.generator)
-        generator.load_state_dict(checkpoint.under("average"), assign=True)
+        generator.to_empty(device="cpu").load_state_dict(checkpoint.under("average"))
     except (RuntimeError, TypeError, ValueError) as error:
         raise PartPaintError(f"{path} does not hold the generator that it describes: {one_line(error)}") from error
     return generator.eval()

@@ -15,7 +15,9 @@ def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 def hue_colour(painting: Tensor, real: Tensor) -> Tensor:
     """The colour half of the paper's equation 9: the worse of two cosines, seen from black and from white."""
-    return 1 - torch.minimum(F.cosine_similarity(painting, real), F.cosine_similarity(1 - painting, 1 - real)).mean()
+    black, white = -1 / 255, 256 / 255  # a level beyond them, or pure black and white would have no direction
+    from_black, from_white = (F.cosine_similarity(painting - end, real - end) for end in (black, white))
+    return 1 - torch.minimum(from_black, from_white).mean()
 
 
 def perceptual(painted: Sequence[Tensor], real: Sequence[Tensor], weights: Sequence[float]) -> Tensor:

@@ -30,7 +30,7 @@ def objects(rng: Generator, canvas: np.ndarray, share: float) -> None:
 def irregular(rng: Generator, canvas: np.ndarray, share: float) -> None:
     """The paper's irregular outpainting: all but some overlapping shapes, or all but an object's silhouette."""
     if rng.random() < 0.6:
-        _scatter(rng, canvas, 1 - share, outlines.SHAPES, count=rng.integers(2, 5), margin=0.3)
+        _scatter(rng, canvas, 1 - share, outlines.SHAPES, count=int(rng.integers(2, 5)), margin=0.3)
     else:
         _scatter(rng, canvas, 1 - share, outlines.SILHOUETTES, count=1, margin=0.42)
     canvas ^= 1

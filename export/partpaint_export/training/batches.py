@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class Batches(Dataset):
         self.folder, self.reader, self.settings, self.info = folder, reader, settings, info
         self.names = np.array(
             [name.encode(errors="surrogateescape") for name in names]
-        )  # a list each worker would copy
+        )  # each worker would copy a list
         self.masks = MaskSet(settings.masks, settings.hidden)
         share = settings.batch // team.size()
         self.places = range(team.rank() * share, (team.rank() + 1) * share)
@@ -78,7 +78,9 @@ class Batches(Dataset):
             batches.append(Batch.of([self._with_mask(rng, self._view(rng, photo, size, varied=False))], np.zeros(2)))
         return batches
 
-    def stream(self, step: int, workers: int, device: torch.device, skip: Callable[[str], None]) -> Iterator[Batch]:
+    def stream(
+        self, step: int, workers: int, device: torch.device, skip: Callable[[str], None]
+    ) -> Generator[Batch, None, None]:
         for batch, skipped in DataLoader(
             self, batch_size=None, sampler=itertools.count(step), num_workers=workers,
             pin_memory=device.type == "cuda", worker_init_fn=_start_worker,
@@ -117,7 +119,7 @@ class Batches(Dataset):
     def _with_mask(self, rng: np.random.Generator, image: np.ndarray) -> tuple[np.ndarray, ...]:
         hole = self.masks.draw(rng, *image.shape[:2])
         if self.settings.masks == "mixed":  # a task's own masks keep their direction
-            hole = np.rot90(hole, rng.integers(4))
+            hole = np.rot90(hole, int(rng.integers(4)))
         return image, hole, rng.standard_normal(self.info.noise_shape(*hole.shape), np.float32)
 
 

@@ -61,8 +61,8 @@ class Sphere(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for stream in filter(None, self.streams):
             stream.wait_stream(torch.cuda.current_stream())
-        for group, stack, stream in zip(self.param_groups, self.stacks, self.streams, strict=True):
-            with torch.cuda.stream(stream):
+        for group, stack, own_stream in zip(self.param_groups, self.stacks, self.streams, strict=True):
+            with torch.cuda.stream(own_stream):
                 self._turn(group["params"], **stack)
         for stream in filter(None, self.streams):
             torch.cuda.current_stream().wait_stream(stream)

@@ -48,7 +48,7 @@ class Trainer:
         """The live tensors, by their names in a checkpoint."""
         found = {name: value for name, value in self.recipe.state_dict().items() if not name.startswith("frozen.")}
         found |= self.average.state_dict(prefix="average.")
-        names = {parameter: name for name, parameter in self.recipe.named_parameters()}
+        names: dict[Tensor, str] = {parameter: name for name, parameter in self.recipe.named_parameters()}
         for optimiser in self.recipe.optimisers:
             for parameter, state in optimiser.state.items():
                 found |= {f"optimiser.{names[parameter]}.{key}": value for key, value in state.items()}
@@ -61,6 +61,7 @@ class Trainer:
     def compile(self, batch: Batch) -> None:
         """Compiles the objective and, on one GPU, captures the whole step. The steps that this takes are undone."""
         before = {name: value.clone() for name, value in self.tensors().items()}
+        self.recipe.prepare(0, 0, batch)  # cuDNN tunes itself for this too, before the clock starts
         self._objective = torch.compile(self._objective, dynamic=False)
         if self.device.type == "cuda" and team.size() == 1:
             self._update = _captured(self._descend, batch)

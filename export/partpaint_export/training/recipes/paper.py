@@ -43,7 +43,7 @@ class PaperRecipe(Recipe):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         real, hole = batch.as_floats()
         painting, _, mean, log_variance = self.generator(real, hole, batch.noise)
-        fooling, telling = [], []
+        fooling, telling = list[Tensor](), list[Tensor]()
         for critic, shown in ((self.critics["whole"], 1), (self.critics["region"], hole)):
             fooling += map(terms.fooling, critic(painting * shown, frozen=True))
             telling += map(terms.telling_apart, critic(real * shown), critic(painting.detach() * shown))
