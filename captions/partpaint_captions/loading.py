@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import diffusers
 import huggingface_hub.utils
 import torch
 import transformers
@@ -16,8 +17,9 @@ def best_device() -> torch.device:
 
 def quieten() -> None:
     """For commands, whose stderr is for captions and errors. Downloads still show their progress."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    for library in (transformers.logging, diffusers.utils.logging):
+        library.set_verbosity_error()
+        library.disable_progress_bar()
     huggingface_hub.utils.enable_progress_bars()
 
 

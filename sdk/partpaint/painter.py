@@ -2,19 +2,34 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, gpu_errors
-from partpaint.framing import extension, jobs
+from partpaint.framing import jobs
+from partpaint.framing.extension import extend, join
+from partpaint.framing.frame import Frame
+from partpaint.framing.gaps import Crossing, in_steps
+from partpaint.framing.scenery.crossing import with_scenery
+from partpaint.guide import Guide
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect, whole_number
-from partpaint.pictures.strip import Strips
+from partpaint.pictures.strip import Strip, even_gaps
+
+OnCaption = Callable[[str], object]
+
+
+class _Pass(NamedTuple):
+    """A way to paint windows, and to cross wide gaps with it. A second pass starts from the first one's picture."""
+
+    paint: Callable[[list[Frame]], None]
+    cross: Crossing
 
 
 class Painter:
@@ -39,11 +54,12 @@ class Painter:
     ) -> None:
         self.max_megapixels = max_megapixels
         self._backend: Backend | None = open_backend(backend, model)
-        self.backend = self._backend.name
+        self.backend, self._guide = self._backend.name, Guide()
 
     def inpaint(
-        self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *, invert: bool = False, out: Any = None
-    ) -> Any:
+        self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *, invert: bool = False, out: Any = None,
+        guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
+    ) -> Any:  # fmt: skip
         """Paints where the mask is white or True. Every other pixel is the input's own.
 
         Args:
@@ -52,27 +68,27 @@ class Painter:
             grow: widens the hole by this many pixels, to take an object's rim with it.
             invert: paints where the mask is black.
             out: an array to write the result to. It may be `image` itself.
+            guided: has a diffusion model paint over the fill, from a caption of what is known. Needs the
+                `captions` extra. A `Guide` chooses the models.
+            prompt: text to paint from, in place of captions. It implies `guided`.
+            on_caption: is called with each caption.
         """
         seed, grow = whole_number("seed", seed), whole_number("grow", grow)
         with self._session() as backend:
             batch = Batch(image, self.max_megapixels)
             holes = batch.holes(mask, grow, invert)
+            passes = self._passes(backend, guided, prompt, on_caption)
             canvases = batch.canvases([Sides()] * len(holes), out)
-            _paint(backend, [jobs.fill(*pair, backend.layout, seed) for pair in zip(canvases, holes, strict=True)])
+            for paint, _ in passes:
+                spent = holes if paint is passes[-1].paint else [hole.copy() for hole in holes]
+                _run(paint, [jobs.fill(*pair, backend.layout, seed) for pair in zip(canvases, spent, strict=True)])
             return batch.result()
 
     def outpaint(
-        self,
-        image: Any,
-        left: int = 0,
-        right: int = 0,
-        top: int = 0,
-        bottom: int = 0,
-        seed: int = 0,
-        *,
-        aspect: str | float | None = None,
-        out: Any = None,
-    ) -> Any:
+        self, image: Any, left: int = 0, right: int = 0, top: int = 0, bottom: int = 0, seed: int = 0, *,
+        aspect: str | float | None = None, out: Any = None,
+        guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
+    ) -> Any:  # fmt: skip
         """Extends the canvas by so many pixels on each side, or evenly to an `aspect` such as "16:9"."""
         seed, given = whole_number("seed", seed), Sides(*map(whole_number, Sides._fields, (left, right, top, bottom)))
         if aspect is not None and any(given):
@@ -81,24 +97,48 @@ class Painter:
         with self._session() as backend:
             batch = Batch(image, self.max_megapixels)
             sides = [given if ratio is None else Sides.for_aspect(*picture.size, ratio) for picture in batch.pictures]
-            canvases = batch.canvases(sides, out)
-            _paint(backend, [extension.extend(*p, backend.layout, seed) for p in zip(canvases, sides, strict=True)])
+            passes = self._passes(backend, guided, prompt, on_caption)
+            pairs = list(zip(batch.canvases(sides, out), sides, strict=True))
+            for paint, cross in passes:
+                _run(paint, [extend(*pair, backend.layout, seed, cross) for pair in pairs])
             return batch.result()
 
-    def blend(self, first: Any, second: Any, gap: int = 256, seed: int = 0, *, vertical: bool = False) -> Any:
+    def blend(
+        self, first: Any, second: Any, gap: int = 256, seed: int = 0, *, vertical: bool = False,
+        guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
+    ) -> Any:  # fmt: skip
         """Puts `second` to the right of `first`, or below it, and paints `gap` pixels between them.
 
         The shorter picture is centred, and extended to the other's height (or width, if `vertical`).
         """
         gap, seed, axis = whole_number("gap", gap), whole_number("seed", seed), 0 if vertical else 1
         with self._session() as backend:
-            strips = Strips.of_pairs(first, second, gap, axis, self.max_megapixels)
-            _paint(backend, [extension.join(s.canvas, s.places, axis, backend.layout, seed) for s in strips.each])
-            return strips.result()
+            firsts, seconds = Batch(first, self.max_megapixels), Batch(second, self.max_megapixels)
+            strips = [Strip(pair, (0, gap, 0), axis, self.max_megapixels) for pair in firsts.paired_with(seconds)]
+            for paint, cross in self._passes(backend, guided, prompt, on_caption):
+                _run(paint, [join(s.canvas, s.places, axis, False, backend.layout, seed, cross) for s in strips])
+            return firsts.gathered([strip.result() for strip in strips])
+
+    def panorama(
+        self, images: Any, width: int, seed: int = 0, *, loop: bool = False,
+        guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
+    ) -> Any:  # fmt: skip
+        """Spreads one picture, or several from left to right, over a strip of this width, and paints the rest.
+
+        One picture lies in the middle, and several reach from end to end. With `loop`, the right end continues
+        into the left, and the gap across them is as wide as the others.
+        """
+        width, seed = whole_number("width", width), whole_number("seed", seed)
+        with self._session() as backend:
+            pictures = Batch(images, self.max_megapixels).pictures
+            strip = Strip(pictures, even_gaps([each.size[1] for each in pictures], width, loop), 1, self.max_megapixels)
+            for paint, cross in self._passes(backend, guided, prompt, on_caption):
+                _run(paint, [join(strip.canvas, strip.places, 1, loop, backend.layout, seed, cross)])
+            return strip.result()
 
     def close(self) -> None:
         """Frees the model's memory, on the GPU too."""
-        backend, self._backend = self._backend, None
+        backend, self._backend, self._guide = self._backend, None, Guide()
         if backend:
             backend.close()
 
@@ -115,8 +155,19 @@ class Painter:
         with gpu_errors(), backend.session():
             yield backend
 
+    def _passes(
+        self, backend: Backend, guided: bool | Guide, prompt: str | None, on_caption: OnCaption | None
+    ) -> list[_Pass]:
+        own = _Pass(backend.paint, with_scenery)
+        if prompt is None and not guided:
+            return [own]
+        if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
+            raise PartPaintError(f"the prompt must be some text, not {prompt!r}")
+        diffuser = (guided if isinstance(guided, Guide) else self._guide).load(captions=prompt is None)
+        return [own, _Pass(partial(diffuser.paint, prompt=prompt, on_caption=on_caption), in_steps)]
 
-def _paint(backend: Backend, pictures: list[jobs.Job]) -> None:
+
+def _run(paint: Callable[[list[Frame]], None], pictures: list[jobs.Job]) -> None:
     """The pictures advance together, so that their windows share batches."""
     for waves in itertools.zip_longest(*pictures, fillvalue=[]):
-        backend.paint([frame for wave in waves for frame in wave])
+        paint([frame for wave in waves for frame in wave])

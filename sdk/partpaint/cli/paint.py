@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from partpaint.cli import options
+from partpaint.cli.guidance import guidance_options
 from partpaint.errors import PartPaintError
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect
@@ -32,6 +33,7 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
                 help=f"Refuse larger pictures.  [default: {MAX_MEGAPIXELS:g}]",
             ),
             options.verbose,
+            guidance_options,
         )
     ):  # fmt: skip
         command = option(command)
@@ -64,14 +66,14 @@ def inpaint(
     if mask and boxes:
         raise PartPaintError("give either a mask or --box, not both")
 
-    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool) -> Any:
+    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool, **guidance: Any) -> Any:
         if boxes:
             mask_pixels = boxes_mask(boxes, size_of(pixels))
         hole = None if mask_pixels is None else hole_of(mask_pixels, size_of(pixels), invert=invert)
         if hole is not None and not hole.any():
             return None
         out = pixels if last_use and isinstance(pixels, np.ndarray) else None
-        return painter.inpaint(pixels, hole, seed, grow, invert=invert and hole is None, out=out)
+        return painter.inpaint(pixels, hole, seed, grow, invert=invert and hole is None, out=out, **guidance)
 
     paint_files(image, mask, paint, **rest)
 
@@ -95,9 +97,9 @@ def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: 
         )
     ratio = None if aspect is None else parse_aspect(aspect)
 
-    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool) -> Any:
+    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool, **guidance: Any) -> Any:
         extension = sides(*size_of(pixels))
-        return painter.outpaint(pixels, *extension, seed) if any(extension) else None
+        return painter.outpaint(pixels, *extension, seed, **guidance) if any(extension) else None
 
     def sides(height: int, width: int) -> Sides:
         return Sides(left, right, top, bottom) if ratio is None else Sides.for_aspect(height, width, ratio)

@@ -14,10 +14,12 @@ from typing import Any
 
 import cv2
 
+from partpaint.cli.guidance import Guidance
 from partpaint.errors import PartPaintError
 from partpaint.files.atomic import refuse_to_overwrite, replacing
-from partpaint.files.folders import Task, list_tasks
+from partpaint.files.folders import Task, by_seed, list_tasks
 from partpaint.files.formats import format_for
+from partpaint.files.joining import read_together
 from partpaint.files.reading import read_picture
 from partpaint.files.writing import write_picture
 from partpaint.painter import Painter
@@ -26,19 +28,18 @@ from partpaint.pictures.sides import Sides
 
 log = logging.getLogger("partpaint")
 
-# Takes the painter, picture, mask, seed, and whether it may use the picture up. None: nothing to paint.
-Paint = Callable[[Painter, Any, Any, int, bool], Any]
+# Takes the painter, picture, mask, seed, whether it may use the picture up, and guidance. None: nothing to paint.
+Paint = Callable[..., Any]
+Join = Callable[..., Any]  # takes the painter, pictures, seed and guidance
 MOST_AT_ONCE = 4  # each holds a whole picture in memory
 
 
 def paint_files(
     source: Path, mask: Path | None, paint: Paint, *, output: Path, seed: int, variations: int, skip_existing: bool,
-    model: Path | None, backend: str, max_megapixels: float,
+    model: Path | None, backend: str, max_megapixels: float, guidance: Guidance,
     sides: Callable[[int, int], Sides] = lambda height, width: Sides(),
 ) -> None:  # fmt: skip
-    # Decoders remark on damage that they then raise, or that does no harm.
-    warnings.filterwarnings("ignore", module="PIL")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    _quieten_decoders()
     tasks, others = list_tasks(source, mask, output, range(seed, seed + variations))
     inputs = [model, mask, *(path for task in tasks for path in (task.picture, *(task.masks or ())))]
     refuse_to_overwrite((path for task in tasks for path in task.outputs.values()), inputs)
@@ -67,9 +68,10 @@ def paint_files(
 
         def run(task: Task) -> None:
             picture, mask_pixels = read_picture(task.picture, max_megapixels, on_header), read_mask(task.mask)
-            painter = load_painter().result()
+            painter, guided = load_painter().result(), guidance.arguments(task.picture)
+            guidance.load()
             for its_seed, path in task.outputs.items():
-                painted = paint(painter, picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs))
+                painted = paint(painter, picture.pixels, mask_pixels, its_seed, its_seed == max(task.outputs), **guided)
                 if painted is None and format_for(path) == picture.format and task.picture.is_file():
                     with replacing(path) as file:  # encoding it again would only lose quality
                         file.write(task.picture.read_bytes())
@@ -80,8 +82,33 @@ def paint_files(
             return run(tasks[0])
         # What would fail for every picture is one error, not one each.
         load_painter().result()
+        guidance.load()
         read_mask(mask if mask and not mask.is_dir() else None)
         _run_all(tasks, run)
+
+
+def join_files(
+    sources: list[Path], join: Join, *, output: Path, seed: int, variations: int, skip_existing: bool,
+    model: Path | None, backend: str, max_megapixels: float, guidance: Guidance,
+) -> None:  # fmt: skip
+    _quieten_decoders()
+    format_for(output)
+    outputs = by_seed(output, range(seed, seed + variations))
+    refuse_to_overwrite(outputs.values(), [model, *sources])
+    if not (outputs := {n: path for n, path in outputs.items() if not (skip_existing and path.exists())}):
+        return
+    with ThreadPoolExecutor(1) as loader:
+        painter = loader.submit(Painter, model, backend, max_megapixels=max_megapixels)  # while the files decode
+        pictures, like = read_together(sources, max_megapixels)
+    guidance.load()
+    for its_seed, path in outputs.items():
+        write_picture(path, join(painter.result(), pictures, its_seed, **guidance.arguments(path)), like)
+
+
+def _quieten_decoders() -> None:
+    """They remark on damage that they then raise, or that does no harm."""
+    warnings.filterwarnings("ignore", module="PIL")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def _run_all(tasks: list[Task], run: Callable[[Task], None]) -> None:

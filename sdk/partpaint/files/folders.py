@@ -63,9 +63,12 @@ def list_tasks(source: Path, mask: Path | None, output: Path, seeds: range) -> t
             masks = (
                 tuple(by_name[_key(relative)] or by_name[_key(relative.with_suffix(""))]) if mask.is_dir() else (mask,)
             )
-        outputs = {seed: target.with_stem(f"{target.stem}.seed{seed}") if len(seeds) > 1 else target for seed in seeds}
-        tasks.append(Task(picture, masks, outputs))
+        tasks.append(Task(picture, masks, by_seed(target, seeds)))
     return tasks, others
+
+
+def by_seed(output: Path, seeds: range) -> dict[int, Path]:
+    return {seed: output.with_stem(f"{output.stem}.seed{seed}") if len(seeds) > 1 else output for seed in seeds}
 
 
 def _key(name: Path) -> str:

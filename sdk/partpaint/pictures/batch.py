@@ -9,7 +9,7 @@ from partpaint.errors import PartPaintError
 from partpaint.framing.frame import Pixels
 from partpaint.pictures.limit import check_size
 from partpaint.pictures.picture import Picture
-from partpaint.pictures.residence import empty_beside, is_on_gpu, on_host, view_of
+from partpaint.pictures.residence import empty_beside, finish, is_on_gpu, on_host, view_of
 from partpaint.pictures.sides import Sides
 
 
@@ -56,14 +56,30 @@ class Batch:
         return self.painted
 
     def result(self) -> Any:
-        for device in {canvas.device for canvas in self.painted if is_on_gpu(canvas)}:
-            device.synchronize()
+        finish(self.painted)
         if self.out is not None:
             return self.out
         if self.stack is not None:
             return self.whole
         results = list(map(Picture.as_given, self.pictures, self.painted, self.sides))
         return results if self.listed else results[0]
+
+    def paired_with(self, other: "Batch") -> list[list[Picture]]:
+        if len(self.pictures) != len(other.pictures):
+            raise PartPaintError(f"cannot pair {len(self.pictures)} pictures with {len(other.pictures)}: give as many")
+        return [list(pair) for pair in zip(self.pictures, other.pictures, strict=True)]
+
+    def gathered(self, results: list[Any]) -> Any:
+        """A result for each picture, held as the pictures were if they can be."""
+        if self.stack is None:
+            return results if self.listed else results[0]
+        if len({(result.shape, result.dtype, type(result)) for result in results}) != 1:
+            return results
+        whole = empty_beside(results[0], (len(results), *results[0].shape))
+        for index, result in enumerate(results):
+            whole[index] = result
+        finish([whole])
+        return whole
 
     def _stacked_size(self) -> tuple[int, ...] | None:
         return (len(self.pictures), *self.pictures[0].size) if self.pictures else None

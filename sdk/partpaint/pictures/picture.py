@@ -51,12 +51,13 @@ class Picture:
         if self.inks is None or self.kept_inks is None:
             result = Image.fromarray(painted[..., 0] if self.flat else painted)
         else:
-            inks, new = np.empty((*painted.shape[:2], 4), np.uint8), np.ones(painted.shape[:2], bool)
-            inks[sides.inner(*self.size)], new[sides.inner(*self.size)] = self.inks, ~self.kept_inks
-            inks[new] = cmyk.to_inks(painted[new], self.inks[self.kept_inks])
-            result = Image.frombuffer("CMYK", inks.shape[1::-1], inks, "raw", "CMYK", 0, 1)
-        result.info.update({key: self.pillow.info[key] for key in KEPT_INFO if key in self.pillow.info})
+            result = cmyk.to_image(painted, [(sides.inner(*self.size), self.inks, self.kept_inks)])
+        result.info.update(self.kept_info())
         return result
+
+    def kept_info(self) -> dict[Any, Any]:
+        info = {} if self.pillow is None else self.pillow.info
+        return {key: info[key] for key in KEPT_INFO if key in info}
 
 
 def _check_layout(array: Pixels, given: Any) -> None:

@@ -34,3 +34,9 @@ def on_host(array: Any) -> np.ndarray:
 def empty_beside(array: Any, shape: tuple[int, ...]) -> Any:
     """A new array of the same type, in the same place."""
     return array.device.empty(shape, array.dtype) if is_on_gpu(array) else np.empty(shape, array.dtype)
+
+
+def finish(arrays: list[Any]) -> None:
+    """Waits until those that are on a GPU have been written."""
+    for device in {array.device for array in arrays if is_on_gpu(array)}:
+        device.synchronize()

@@ -1,0 +1,97 @@
+"""Contrast, detail and repetition against distance from a photo: `python -m partpaint_bench.distance PHOTOS...`."""
+
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+
+from partpaint import Painter
+from partpaint.files.reading import read_picture
+from partpaint.pictures.kinds import as_rgb8
+from partpaint_bench.detail import fine_detail
+
+WIDTHS = 4
+SMALL = 128  # the height at which contrast and repeats are judged, so that noise counts for little
+FLAT = 1.0  # levels: a tile with less contrast cannot be seen to repeat
+
+
+def _small(picture: np.ndarray) -> np.ndarray:
+    grey = np.atleast_3d(picture).mean(2, dtype=np.float32)
+    return cv2.resize(grey, (round(grey.shape[1] * SMALL / len(grey)), SMALL), interpolation=cv2.INTER_AREA)
+
+
+def _along_rows(small: np.ndarray) -> np.ndarray:
+    return small - cv2.blur(small, (SMALL // 4 + 1, 1))
+
+
+def contrast(picture: np.ndarray) -> float:
+    """Along the rows only, since a wash of sky over ground has plenty from top to bottom."""
+    return float(np.abs(_along_rows(_small(picture))).mean())
+
+
+def detail(picture: np.ndarray) -> float:
+    return fine_detail(picture, np.ones(picture.shape[:2], bool))
+
+
+def structure(picture: np.ndarray) -> float:
+    """How much of the fine detail lies where there are edges at a coarser scale. Added noise lies anywhere."""
+    grey = np.atleast_3d(picture).mean(2, dtype=np.float32)
+    blurs = [grey, *(cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 4))]
+    fine, coarse = (cv2.GaussianBlur(np.abs(blurs[n] - blurs[n + 1]), (0, 0), 2).ravel() for n in (0, 2))
+    return float(np.corrcoef(fine, coarse)[0, 1])
+
+
+def repetition(strip: np.ndarray, share: float) -> float:
+    """How like some other part, plain or mirrored, the middling tile is. 1 is a copy. Tiles are `share` of the height."""
+    small, side, likeness = _along_rows(_small(strip)), round(share * SMALL), []
+    for top in range(0, SMALL - side + 1, side):
+        band = small[max(top - SMALL // 8, 0) : top + side + SMALL // 8]
+        for left in range(0, small.shape[1] - side + 1, side):
+            if (tile := small[top : top + side, left : left + side]).std() > FLAT:
+                scores = np.maximum(
+                    *(cv2.matchTemplate(band, each, cv2.TM_CCOEFF_NORMED) for each in (tile, tile[:, ::-1]))
+                )
+                scores[:, max(left - side // 2, 0) : left + side // 2] = 0
+                likeness.append(scores.max())
+    return float(np.median(likeness or [0]))
+
+
+def against_distance(strip: np.ndarray, width: int) -> dict[str, list[float]]:
+    """For each picture-width to the right of the photo: ratios to the photo's own, and the drift in levels."""
+    photo, *bands = np.split(strip, strip.shape[1] // width, 1)
+    ratios = {each.__name__: [each(band) / each(photo) for band in bands] for each in (contrast, detail, structure)}
+    return ratios | {"drift": [float(np.abs(band.mean((0, 1)) - photo.mean((0, 1))).max()) for band in bands]}
+
+
+@click.command()
+@click.argument("photos", type=click.Path(path_type=Path), nargs=-1, required=True)
+@click.option("--height", default=512, help="Each photo is scaled to this height.")
+def main(photos: tuple[Path, ...], height: int) -> None:
+    """Extend each photo to the right by four of its widths, and print the median and range over the photos."""
+    results, repeats = [], []
+    with Painter() as painter:
+        for path in photos:
+            photo = as_rgb8(read_picture(path).pixels)
+            width = round(photo.shape[1] * height / len(photo))
+            strip = painter.outpaint(
+                cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA), right=WIDTHS * width
+            )
+            results.append(against_distance(strip, width))
+            repeats.append([repetition(strip, share) for share in (1, 0.25)])
+            print(
+                path.name,
+                *(f"{name} {np.round(values, 2)}" for name, values in results[-1].items()),
+                np.round(repeats[-1], 2),
+            )
+
+    def summary(values: np.ndarray) -> str:
+        return " | ".join(f"{np.median(each):.2f} ({each.min():.2f} to {each.max():.2f})" for each in values.T)
+
+    for name in results[0]:
+        print(f"{name} | {summary(np.array([result[name] for result in results]))}")
+    print(f"repetition of whole heights and of quarters | {summary(np.array(repeats))}")
+
+
+if __name__ == "__main__":
+    main()

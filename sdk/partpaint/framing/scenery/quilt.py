@@ -1,0 +1,172 @@
+"""Fits pieces into a gap's thumbnail, and cuts each along the line where it differs least from its neighbours."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from partpaint.framing.gaps import span
+from partpaint.framing.scenery.looks import spread
+from partpaint.framing.scenery.stock import Offer, Stock, Wish
+from partpaint.framing.windows import Box
+
+MARGIN = 4  # pixels of each photo that pieces are matched to. No cut can be made in a photo, so only its edge counts
+# In units:
+PIECE_HEIGHT, PIECE_WIDTH, OVERLAP = 0.55, 0.5, 0.16
+JOIN_RADIUS = 0.035
+MOST_TINT = (0.05, 0.35)  # in texture, where a larger step is another material, and in a smooth sky
+SMOOTH = 0.008  # the detail at which the first takes over
+JOINS = ((0.08, 1), (0.14, 2), (0.2, 3.5))  # a seam with such a step in colour is painted over, so many radii wide
+CLEAR = 0.004  # the detail of a sky that is only just clear
+SHORE_CARE = 2.5  # of the fit against a photo, where the seam is straight
+FOREIGN_COST = 8  # of a piece that lies a whole gap nearer to the other photo than to its own
+
+
+@dataclass(frozen=True)
+class Piece:
+    stock: int
+    offer: Offer
+    box: Box  # from the gap's corner. It may overlap a photo
+    cover: np.ndarray  # its opacity
+    tint: np.ndarray  # added to it, to meet its neighbours
+
+
+class Quilt:
+    """Its planes hold the gap, and a margin of the photo on either side."""
+
+    def __init__(self, size: tuple[int, int], stocks: list[Stock], axis: int, unit: int, seed: int) -> None:
+        self.size, self.stocks, self.axis, self.unit = size, stocks, axis, unit
+        self.random = np.random.default_rng((seed, axis, int(stocks[0].corner[axis] < 0)))
+        self.corner, shape = np.zeros(2, int), list(size)
+        shape[axis] += len(stocks) * MARGIN
+        self.colours, self.fixed = np.zeros((*shape, 3), np.float32), np.zeros(shape, bool)
+        self.looks = np.zeros((*shape, 4), np.float32)
+        self.origins = np.full((len(stocks), *shape), np.nan, np.float32)
+        for stock, origins in zip(stocks, self.origins, strict=True):
+            head, tail = span(axis, slice(MARGIN)), span(axis, slice(-MARGIN, None))
+            margin, edge = (head, tail) if stock.corner[axis] < 0 else (tail, head)
+            self.colours[margin], self.looks[margin], self.fixed[margin] = stock.colours[edge], stock.looks[edge], True
+            origins[margin] = np.arange(stock.colours.shape[1])[edge[1]]
+            self.corner[axis] -= MARGIN * (margin is head)
+        self.filled, self.misfit = self.fixed.copy(), np.zeros(shape, np.float32)
+        self.owed = np.zeros(2, np.float32)
+
+    def pieces(self) -> list[Piece]:
+        """In the order in which they are laid: outwards from the photos."""
+        axis, shape = self.axis, self.filled.shape
+        height = min(
+            round(PIECE_HEIGHT * self.unit),
+            *(stock.depth * 3 // 4 if not axis else stock.depth for stock in self.stocks),
+        )
+        sides = np.minimum((height, round(PIECE_WIDTH * self.unit)), shape).tolist()
+        spans = [
+            _cover(length, side, min(round(OVERLAP * self.unit), side // 3))
+            for length, side in zip(shape, sides, strict=True)
+        ]
+        shores = [0 if stock.corner[axis] < 0 else shape[axis] for stock in self.stocks]
+        laid = []
+        for along in sorted(spans[axis], key=lambda rung: min(abs(rung.start + rung.stop - 2 * at) for at in shores)):
+            boxes = [span(axis, along, across) for across in spans[1 - axis]]
+            # The busiest go first, since they have the fewest good matches.
+            for box in sorted(boxes, key=lambda box: -self.colours[box][self.filled[box]].std(0).sum()):
+                laid.append((box, self._lay(box)))
+        ironing = self._ironing()
+        return [replace(piece, tint=piece.tint + ironing[box]) for box, piece in laid]
+
+    def _ironing(self) -> np.ndarray:
+        """A tint for all the planes. Where two gradients meet in a clear sky, their colours agree but a crease shows."""
+        width = 2 * (self.unit // 6) + 1
+        kernel, small = ((width, 1), (3, 1)) if self.axis else ((1, width), (1, 3))
+        near = cv2.blur(self.colours, small)
+        detail = (
+            np.abs(self.colours - near).mean(2) + np.abs(near - cv2.blur(near, np.multiply(small, small))).mean(2) / 4
+        )
+        smooth = np.exp(-((cv2.blur(detail, (5, 5)) / CLEAR) ** 2))
+        away = cv2.distanceTransform((~self.fixed).view(np.uint8), cv2.DIST_L1, 3) / width
+        crease = cv2.blur(near, kernel) - near
+        return crease * (cv2.blur(cv2.erode(smooth, np.ones(kernel[::-1])), kernel) * away.clip(0, 1))[..., None]
+
+    def joins(self) -> np.ndarray:
+        """The part of the gap that the network must paint: seams that show, and the straight edges of the photos."""
+
+        def widened(mask: np.ndarray, share: float) -> np.ndarray:
+            side = 2 * round(share * JOIN_RADIUS * self.unit) + 1
+            return cv2.dilate(mask.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
+
+        hole, shore = widened(self.fixed, 1), widened(self.fixed, 0.5) > 0
+        for misfit, radius in JOINS:
+            hole |= widened((self.misfit > misfit) & shore, 2 + radius) | widened(self.misfit > misfit, radius)
+        if len(self.stocks) == 2:
+            first, second = np.isfinite(self.origins)
+            hole |= widened((widened(first, 0.5) > 0) & second & (self.misfit > JOINS[0][0] / 2), 3)
+        return hole[tuple(slice(-at, side - at) for at, side in zip(self.corner, self.size, strict=True))]
+
+    def _lay(self, box: Box) -> Piece:
+        old, filled = self.colours[box], self.filled[box]
+        rows, columns = (slice(side.start + at, side.stop + at) for side, at in zip(box, self.corner, strict=True))
+        index, offer = self._choose(box, (rows, columns))
+        (new, its_looks), reach = (
+            self.stocks[index].take(offer, (rows, columns)),
+            filled.shape[self.axis] / (2 - self.axis),
+        )
+        self.owed = 0.9 * self.owed - 0.5 * offer.surplus
+
+        step = _mendable(old - new, filled)
+        tinted = new + cv2.blur(spread(step, filled.astype(np.float32), reach), (13, 13))
+        taken = self._cut(box, tinted)
+        seam = ((cv2.dilate(taken.view(np.uint8), None) > taken) & filled).astype(np.float32)
+        fading = np.exp(-cv2.distanceTransform((seam == 0).view(np.uint8), cv2.DIST_L2, 3) / reach)
+        tint = cv2.blur(spread(step, seam, reach), (5, 5)) * fading[..., None]
+        misfit = cv2.blur(np.abs(old - tinted).mean(2) * seam, (5, 5)) / (cv2.blur(seam, (5, 5)) + 1e-6)
+        cover = np.maximum(cv2.blur(taken.astype(np.float32), (3, 3)), cv2.dilate((~filled).view(np.uint8), None))
+
+        self.misfit[box] = np.where(seam, misfit, self.misfit[box] * ~taken)
+        old[taken], filled[...] = (new + tint)[taken], True
+        its_looks[..., :3] += tint
+        self.looks[box][taken] = its_looks[taken]
+        for other, origins in enumerate(self.origins):
+            np.copyto(origins[box], offer.columns if other == index else np.nan, where=taken)
+        return Piece(index, offer, (rows, columns), cover, tint)
+
+    def _choose(self, box: Box, place: Box) -> tuple[int, Offer]:
+        known = self.filled[box].astype(np.float32)
+        known[self.fixed[box]] = OVERLAP * self.unit / MARGIN  # so that the narrow margin counts as an overlap does
+        care = SHORE_CARE if self.fixed[box].any() else 1
+        along = (place[self.axis].start + place[self.axis].stop) / 2 / self.size[self.axis]
+        away = [0.0] if len(self.stocks) == 1 else [max(2 * along - 1, 0), max(1 - 2 * along, 0)]
+        offers = {
+            index: stock.offer(
+                Wish(place, self.looks[box], known, self.origins[index][box], care), self.owed, self.random
+            )
+            for index, stock in enumerate(self.stocks)
+            if away[index] < 0.5
+        }
+        return min(offers.items(), key=lambda item: item[1].cost + FOREIGN_COST * away[item[0]])
+
+    def _cut(self, box: Box, new: np.ndarray) -> np.ndarray:
+        """Which pixels of the box the new piece takes."""
+        wider = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)
+        corners = [(0, 0), (box[1].start - wider[1].start, box[0].start - wider[0].start)]
+        # The cut must stay inside the box, where it can be measured.
+        free = np.zeros_like(self.filled[wider], np.uint8)
+        inside = tuple(slice(at, at + side) for at, side in zip(corners[1][::-1], new.shape, strict=False))
+        free[inside] = 255
+        free = (cv2.erode(free, None)[inside] > 0) & ~self.fixed[box] | ~self.filled[box]
+        masks = [self.filled[wider] * np.uint8(255), free * np.uint8(255)]
+        finder = cv2.detail.GraphCutSeamFinder("COST_COLOR")
+        masks = finder.find([255 * self.colours[wider], 255 * new], corners, masks)
+        return (masks[1].get() > 0) | ~self.filled[box]
+
+
+def _mendable(step: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """As much of a step in colour as a tint can take without leaving a smudge."""
+    inner = cv2.erode(filled.view(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
+    detail = spread(np.abs(step - cv2.blur(step, (3, 3))), inner, 5).mean(2, keepdims=True)
+    most = MOST_TINT[0] + (MOST_TINT[1] - MOST_TINT[0]) * np.exp(-((detail / SMOOTH) ** 2))
+    return step.clip(-most, most)
+
+
+def _cover(length: int, side: int, overlap: int) -> list[slice]:
+    """The fewest spans of a side that cover a length and overlap by so much."""
+    count = 1 if side >= length else -(-(length - overlap) // (side - overlap))
+    return [slice(start, start + side) for start in np.linspace(0, length - side, count).round().astype(int)]
