@@ -20,8 +20,6 @@ from partpaint import Painter, VideoStream
 from partpaint.files.reading import read_picture
 from partpaint_bench.detail import disc, fine_detail
 
-NOISE = 2  # levels
-
 
 @dataclass(frozen=True)
 class Clip:
@@ -33,6 +31,7 @@ class Clip:
     pan: tuple[float, float] = (0, 0)  # pixels a frame
     dimming: float = 0  # the share of the light that goes in the course of the clip
     side: int = 0
+    noise: float = 2  # its deviation, in levels
 
     @property
     def hole(self) -> np.ndarray:
@@ -50,7 +49,7 @@ class Clip:
     def frames(self) -> Iterator[np.ndarray]:
         random = np.random.default_rng(0)
         for index in range(self.length):
-            noisy = self.truth(index) + NOISE * random.standard_normal((*self.size, 3), np.float32)
+            noisy = self.truth(index) + self.noise * random.standard_normal((*self.size, 3), np.float32)
             yield noisy.round().clip(0, 255).astype(np.uint8)
 
     def painted_by(self, painter: Painter | VideoStream) -> list[np.ndarray]:

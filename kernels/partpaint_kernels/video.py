@@ -11,7 +11,7 @@ BLOCK = 1024
 def shrink(pixels: DeviceArray, scale: int, size: tuple[int, int]) -> np.ndarray:
     """The mean of each square of [H, W, C] pixels, on the host."""
     rows, columns, channels = pixels.shape
-    means = pixels.device.temporary((*size, channels), np.float32)
+    means = pixels.device.temporary((*size, channels), pixels.dtype)
     arguments = {"pixels": pixels, "strides": pixels.steps, "means": means, "rows": rows, "columns": columns}
     arguments |= {"height": size[0], "width": size[1], "scale": scale}
     pixels.device.launch(

@@ -10,6 +10,13 @@ from partpaint_kernels.programs.framing import _clamp, _mirrored, _pixel
 
 
 @triton.jit
+def _store(target, values, valid):
+    if target.dtype.element_ty.is_int():
+        values += 0.5
+    tl.store(target, values.to(target.dtype.element_ty), valid)
+
+
+@triton.jit
 def shrink(pixels, strides, means, rows, columns, height, width, scale, BLOCK: tl.constexpr):
     index, channel = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
     pixels += channel.to(tl.int64) * strides[2]
@@ -20,7 +27,7 @@ def shrink(pixels, strides, means, rows, columns, height, width, scale, BLOCK: t
             _clamp(index % width * scale + step % scale, columns),
         )
         total += tl.load(pixels + _pixel(strides, y, x)).to(tl.float32)
-    tl.store(means + index * tl.num_programs(1) + channel, total / (scale * scale), index < height * width)
+    _store(means + index * tl.num_programs(1) + channel, total / (scale * scale), index < height * width)
 
 
 @triton.jit
@@ -71,7 +78,4 @@ def draw(
 
     target += channel.to(tl.int64) * target_strides[2] + _pixel(target_strides, y, x)
     values = share * values + (1 - share) * tl.load(target, valid & (share < 1), 0).to(tl.float32)
-    values = tl.minimum(tl.maximum(values, 0.0), white)
-    if target.dtype.element_ty.is_int():
-        values += 0.5
-    tl.store(target, values.to(target.dtype.element_ty), valid)
+    _store(target, tl.minimum(tl.maximum(values, 0.0), white), valid)

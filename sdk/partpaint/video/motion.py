@@ -27,6 +27,10 @@ class Motion(NamedTuple):
 class Tracker:
     """Follows corners from an anchor frame, not from the last one, so that errors do not add up."""
 
+    _corners: np.ndarray  # in the anchor
+    _pose: np.ndarray  # from the anchor to the last frame
+    _most_agreeing: int
+
     def __init__(self, view: View) -> None:
         self._last, self._step = view, np.eye(3)
         self._anchor_on(view, _texture(view))

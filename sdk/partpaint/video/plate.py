@@ -19,6 +19,9 @@ MOST_DISTORTION = 0.02  # of that side too
 class Plate:
     """Its pixels move only by whole steps, and `pose` holds the rest. So a fill does not blur as it is carried."""
 
+    _age: int  # frames since it was renewed
+    _thumbnail: np.ndarray | None  # None once the pixels have changed
+
     def __init__(self, canvas: Pixels, hole: Hole) -> None:
         self.pose = np.eye(3)  # from the frame's pixels to the plate's
         self._pixels, self._goal, self._fade_left = copy_of(canvas), None, 0.0
@@ -100,7 +103,7 @@ class Plate:
 
     def _renewed(self, hole: Hole, kept: np.ndarray) -> None:
         self._hole, self._kept, self._renewed_pose, self._age = hole, Region(hole.pixels_of(kept)), self.pose, 0
-        self._thumbnail: np.ndarray | None = None
+        self._thumbnail = None
 
 
 def _trust_at_first(hole: Hole) -> np.ndarray:

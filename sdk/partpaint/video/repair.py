@@ -42,7 +42,7 @@ def sides_over(cells: np.ndarray, sides: Sides, cell: int, size: tuple[int, int]
     """How much of each of a canvas's sides must be extended again, to cover most of these cells."""
 
     def depth(strip: np.ndarray, side: int, overhang: int) -> int:
-        lines = np.flatnonzero(strip[:, : -(-(side + overhang) // cell)].mean(0) > WORN_SHARE) if side else []
+        lines = np.flatnonzero(strip[:, : -(-(side + overhang) // cell)].mean(0) > WORN_SHARE)
         return min(side, (int(lines[-1]) + 1) * cell - overhang) if len(lines) else 0
 
     rows, columns = (

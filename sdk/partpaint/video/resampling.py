@@ -9,7 +9,7 @@ import numpy as np
 from partpaint.framing.frame import Pixels
 from partpaint.framing.host import white_of
 from partpaint.framing.windows import Box
-from partpaint.pictures.residence import empty_beside, is_on_gpu
+from partpaint.pictures.residence import is_on_gpu
 
 LEAST_GAP = 32  # pixels: nearer parts of a mask share a box
 
@@ -56,7 +56,7 @@ def draw(
     """
     white = white_of(target.dtype)
     for box in region.boxes if region else [(slice(0, target.shape[0]), slice(0, target.shape[1]))]:
-        part, mask, corner = target[box], region and region.mask[box], (box[1].start, box[0].start)
+        part, mask, corner = target[box], region.mask[box] if region else None, (box[1].start, box[0].start)
         from_box = matrix @ translation(*corner)
         if is_on_gpu(target):
             from partpaint_kernels import video
@@ -84,7 +84,9 @@ def copy_of(pixels: Pixels) -> Pixels:
 def blank_like(pixels: Pixels) -> Pixels:
     # A GPU's temporaries come from a pool, which saves waiting for the driver at each frame.
     return (
-        pixels.device.temporary(pixels.shape, pixels.dtype) if is_on_gpu(pixels) else empty_beside(pixels, pixels.shape)
+        pixels.device.temporary(pixels.shape, pixels.dtype)
+        if is_on_gpu(pixels)
+        else np.empty(pixels.shape, pixels.dtype)
     )
 
 

@@ -9,7 +9,7 @@ import av
 from av.codec.codec import UnknownCodecError, find_best_pix_fmt_of_list
 from av.container import OutputContainer
 from av.video.format import names as pixel_formats
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from partpaint.errors import PartPaintError
 
@@ -36,6 +36,8 @@ def container_for(path: Path) -> str:
 def holds(container: OutputContainer, codec: str) -> bool:
     if container.format.name == "mov" and codec in ("libvpx-vp9", "libsvtav1", "opus", "flac"):
         return False  # it says that it does, and then refuses them
+    if container.format.name == "mp4" and codec.startswith("pcm_"):
+        return False  # FFmpeg before 6.1 reads it as noise
     return codec in container.supported_codecs
 
 
@@ -58,7 +60,7 @@ class Encoding:
         codec: str | None,
         crf: int | None,
     ) -> "Encoding":
-        encoder = ENCODERS.get(codec, codec) if codec else _encoder_like(source.codec, container)
+        encoder = ENCODERS.get(codec, codec) if codec else _encoder_like(source, container)
         try:
             formats = [layout.name for layout in av.Codec(encoder, "w").video_formats or ()]
         except UnknownCodecError:
@@ -67,17 +69,21 @@ class Encoding:
             raise PartPaintError(f"there is no video encoder called {codec}: try {', '.join(ENCODERS)} or ffv1")
         if not holds(container, encoder):
             raise PartPaintError(f"{codec} cannot be stored in {container.format.name}: end the output's name in .mkv")
+        if not _keeps_shape(source, container, encoder):
+            raise PartPaintError(
+                f"the video's pixels are not square, and {encoder} in {container.format.name} would lose their shape: "
+                "end the output's name in .mp4"
+            )
 
         if encoder != "ffv1":
             formats = [name for name in formats if name in PLANAR] or formats
+        if encoder == "libx265" or (encoder.startswith("libvpx") and container.format.name == "mp4"):
+            formats = [name for name in formats if not _has_alpha(av.VideoFormat(name))]  # listed, but then lost
         if encoder in ("libx264", "libx265") and (first.width % 2 or first.height % 2):
             formats = [name for name in formats if not re.search("42[02]", name)]  # those need even sides
         elif first.format.is_rgb and "crf" in OPTIONS.get(encoder, ()):
             formats = [name for name in formats if "420" in name]  # which every player takes
         encoded = _nearest(formats, first.format.name)
-        if _has_alpha(first.format) and not _has_alpha(av.VideoFormat(encoded)) and not _is_opaque(first):
-            raise PartPaintError(f"{encoder} would lose the video's transparency: use --codec prores or --codec ffv1")
-
         options = dict(OPTIONS.get(encoder, {}))
         if crf is not None:
             options["crf"] = str(crf)
@@ -91,20 +97,32 @@ class Encoding:
         return cls(encoder, options, encoded, _nearest(PLANAR, encoded))
 
     def to_planes(self, frame: av.VideoFrame, size: tuple[int, int]) -> av.VideoFrame:
-        """Nearly always the frame itself. A call that changes size midway is scaled to its first, as players do."""
+        """Nearly always the frame itself. If the size changes midway, frames are scaled back, as players do."""
         if (frame.format.name, frame.height, frame.width) == (self.painted_format, *size):
             return frame
+        if _has_alpha(frame.format) and not _has_alpha(av.VideoFormat(self.painted_format)) and not _is_opaque(frame):
+            raise PartPaintError(f"{self.encoder} would lose the video's transparency: use --codec prores or ffv1")
         is_rgb = frame.format.is_rgb or frame.format.has_palette
         to_yuv = is_rgb and self.painted_format.startswith("yuv")
         return self._reformatter.reformat(
             frame, size[1], size[0], self.painted_format, interpolation="BICUBIC", src_color_range=frame.color_range,
-            dst_colorspace="itu709" if to_yuv else None, dst_color_range="MPEG" if to_yuv else frame.color_range,
+            dst_colorspace=Colorspace.ITU709 if to_yuv else None, dst_color_range="MPEG" if to_yuv else frame.color_range,
         )  # fmt: skip
 
 
-def _encoder_like(codec: av.Codec, container: OutputContainer) -> str:
-    same = "ffv1" if codec.canonical_name == "rawvideo" or not codec.lossy else ENCODERS.get(codec.canonical_name)
-    return next(encoder for encoder in (same, "libx264", "libvpx-vp9") if encoder and holds(container, encoder))
+def _encoder_like(source: av.VideoStream, container: OutputContainer) -> str:
+    name = source.codec.canonical_name
+    # Few players take FFV1 from anything but Matroska.
+    stays_lossless = (name == "rawvideo" or not source.codec.lossy) and container.format.name == "matroska"
+    choices = ("ffv1" if stays_lossless else ENCODERS.get(name), "libx264", "libvpx-vp9")
+    held = [encoder for encoder in choices if encoder and holds(container, encoder)]
+    return next((encoder for encoder in held if _keeps_shape(source, container, encoder)), held[0])
+
+
+def _keeps_shape(source: av.VideoStream, container: OutputContainer, encoder: str) -> bool:
+    """PyAV cannot set Matroska's own field for the shape of a pixel, so there the codec must carry it."""
+    is_square = abs(float(source.sample_aspect_ratio or 1) - 1) < 0.01
+    return is_square or container.format.name in ("mp4", "mov") or encoder in ("libx264", "libx265")
 
 
 def _nearest(formats: list[str], given: str) -> str:

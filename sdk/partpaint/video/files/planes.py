@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from av import VideoFormat, VideoFrame
 
+from partpaint.framing.host import white_of
 from partpaint.pictures.sides import Sides
 from partpaint.video.resampling import Region, padded
 
@@ -37,7 +38,7 @@ class Planes:
             chroma[1] = -(red * chroma[0] + blue * chroma[2]) / (1 - red - blue)
             chroma *= 1 if frame.color_range == FULL_RANGE else 219 / 224
             matrix[:3, 0], matrix[:3, 1:3], matrix[:3, -1] = 1, chroma, -chroma.sum(1) * (self.top + 1) / 2
-        matrix[:-1] *= np.iinfo(self.dtype).max / self.top
+        matrix[:-1] *= white_of(self.dtype) / self.top
         self._to_rgb, self._from_rgb = matrix[:-1], np.linalg.inv(matrix)[:-1]
 
     def whole_blocks(self, hole: np.ndarray) -> Region:
@@ -79,7 +80,13 @@ class Planes:
 
     def _views(self, frame: VideoFrame) -> list[np.ndarray]:
         return [
-            np.ndarray((plane.height, plane.width), self.dtype, plane, 0, (plane.line_size, self.dtype.itemsize))
+            np.ndarray(
+                (plane.height, plane.width),
+                self.dtype,
+                np.frombuffer(plane, np.uint8),
+                0,
+                (plane.line_size, self.dtype.itemsize),
+            )
             for plane in frame.planes
         ]
 

@@ -12,7 +12,8 @@ from partpaint.errors import PartPaintError, one_line
 from partpaint.pictures.limit import check_size
 from partpaint.video.files.geometry import Geometry
 
-SHORTFALL = 0.5  # seconds by which the packets may end before the header says
+MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own pass over transparency
 
 
 class VideoFile:
@@ -62,14 +63,14 @@ class VideoFile:
     def contents(self, file: InputContainer) -> Iterator[av.VideoFrame | av.Packet]:
         """Frames with rising timestamps, among the packets of the other streams."""
         video, due, last = self.video_in(file), 0, None
-        video.thread_type = "AUTO"
+        decoder = _decoder_for(video)
         usual = max(1, round(1 / ((video.guessed_rate or 25) * (video.time_base or 1))))
         for packet in self._packets(file):
             if packet.stream is not video:
                 yield packet
                 continue
             try:
-                frames = video.decode(packet)
+                frames = decoder.decode(packet)
             except av.FFmpegError as error:
                 # A recording of a broadcast starts between key frames, and no player shows that part.
                 if last is not None:
@@ -77,7 +78,10 @@ class VideoFile:
                 continue
             for frame in frames:
                 stamp = frame.best_effort_timestamp
-                last = frame.pts = due if stamp is None or (last is not None and stamp <= last) else stamp
+                if last is not None and stamp is not None and stamp <= last:
+                    # A repeated stamp is nudged. After a clock that starts again, the frames go on at their pace.
+                    stamp = last + 1 if last - stamp < usual else due
+                last = frame.pts = due if stamp is None else stamp
                 frame.time_base, frame.duration = video.time_base, frame.duration or usual
                 due = last + frame.duration
                 yield frame
@@ -92,23 +96,40 @@ class VideoFile:
             yield flush
 
     def _count_packets(self, file: InputContainer) -> int:
-        video, count, end = self.video_in(file), 0, 0.0
-        index, cut_short = video.index_entries, False
-        if "mp4" in file.format.name and len(index):
-            cut_short = index[len(index) - 1].pos + index[len(index) - 1].size > self.path.stat().st_size
-        for packet in self._packets(file):
-            count += packet.stream is video and packet.size > 0 and not packet.is_discard
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
-        # Other containers have no length of their own: FFmpeg works one out from what is there.
-        if "matroska" in file.format.name and file.duration:
-            cut_short = end < file.duration / av.time_base - SHORTFALL
-        elif file.format.name == "avi":
-            cut_short = end < video.frames * (video.time_base or 0) - SHORTFALL
-        if cut_short:
+        video = self.video_in(file)
+        count = sum(
+            packet.stream is video and packet.size > 0 and not packet.is_discard for packet in self._packets(file)
+        )
+        if _promised_bytes(file, self.path) > self.path.stat().st_size:
             self._damaged(f"it is cut short after {count} frames")
         return count
 
     def _damaged(self, reason: str, cause: Exception | None = None) -> None:
         if not self.salvage:
             raise PartPaintError(f"cannot read {self.path}: {reason}. --salvage paints what can be read") from cause
+
+
+def _decoder_for(video: av.VideoStream) -> av.VideoCodecContext:
+    decoder, tags = video.codec_context, {name.lower(): value for name, value in video.metadata.items()}
+    if tags.get("alpha_mode") == "1" and (name := ALPHA_DECODERS.get(video.codec.canonical_name)):
+        decoder = av.Codec(name, "r").create("video")
+    decoder.thread_type = "AUTO"
+    return decoder
+
+
+def _promised_bytes(file: InputContainer, path: Path) -> int:
+    """How long the file's headers say that it is. FFmpeg takes an early end for an ordinary one."""
+    if "mp4" in file.format.name:
+        entries = [index[len(index) - 1] for stream in file.streams if len(index := stream.index_entries)]
+        return max((entry.pos + entry.size for entry in entries), default=0)
+    with path.open("rb") as raw:
+        head, end = raw.read(256), 0
+        if "matroska" in file.format.name and (rest := head.partition(MATROSKA_SEGMENT)[2]):
+            width = 9 - rest[0].bit_length()
+            unknown = 2 ** (7 * width) - 1  # as a live recording leaves it
+            size = int.from_bytes(rest[:width], "big") & unknown
+            return 0 if size == unknown else len(head) - len(rest) + width + size
+        while head.startswith(b"RIFF") and head[4:8] != b"\xff" * 4:  # a long AVI has several
+            end = raw.seek(end + 8 + int.from_bytes(head[4:8], "little"))
+            head = raw.read(8)
+        return end

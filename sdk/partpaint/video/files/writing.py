@@ -21,7 +21,18 @@ log = logging.getLogger("partpaint")
 
 COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 # They describe the old file's bytes.
-STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "duration", "bps", "number_of_", "_stat")
+STALE_TAGS = (
+    "encoder",
+    "major_brand",
+    "minor_version",
+    "alpha_mode",
+    "compatible_brands",
+    "duration",
+    "bps",
+    "number_of_",
+    "_stat",
+)
+PRIMING = 0.05  # seconds of audio before the start that a decoder may need
 AUDIO_BITS = 128_000  # a second, for each channel that is encoded again
 
 
@@ -60,7 +71,7 @@ class Tracks:
         origin = source.container
         assert isinstance(origin, InputContainer)
         # A broadcast's clock starts anywhere. Any other file's start is meant.
-        is_broadcast = origin.format.flags & Flags.ts_discont.value
+        is_broadcast = Flags.ts_discont in Flags(origin.format.flags)
         self._start = Fraction(origin.start_time or 0, av.time_base) if is_broadcast else Fraction(0)
         for stream in origin.streams:
             track: Stream
@@ -96,6 +107,9 @@ class Tracks:
         if (track := self._tracks.get(index)) is None or not packet.size:
             return
         packet.pts, packet.dts = (self._shifted(stamp, packet.time_base) for stamp in (packet.pts, packet.dts))
+        has_edit_lists = self.file.format.name in ("mp4", "mov")
+        if packet.is_discard and not has_edit_lists and (packet.pts or 0) * packet.time_base < -PRIMING:
+            return  # it was trimmed off, and would be heard again
         if index in self._converted:
             return self._convert(packet.stream, track, packet)
         # Muxers refuse a packet that has no time or is not after the last, and old files have some.
@@ -134,16 +148,17 @@ class Tracks:
             raise PartPaintError(f"audio track {stream.index} is of an unknown kind, and cannot be copied")
         if holds(self.file, stream.codec.name):
             return self.file.add_stream_from_template(stream)
-        is_opus = not holds(self.file, "aac")
-        log.warning(
-            "%s cannot hold %s audio, so it becomes %s: .mkv would keep it as it is",
-            self.file.format.name, stream.codec.canonical_name, "Opus" if is_opus else "AAC",
-        )  # fmt: skip
-        encoder = av.Codec("libopus" if is_opus else "aac", "w")
-        rate = stream.rate if stream.rate in (encoder.audio_rates or ()) else 48000
-        layout = av.AudioLayout(f"{stream.channels}c")
+        choices = ("aac", "libopus") if stream.codec.lossy else ("flac", "alac", "libopus")
+        encoder = av.Codec(next(name for name in choices if holds(self.file, name)), "w")
+        names = self.file.format.name, stream.codec.canonical_name, encoder.canonical_name
+        log.warning("%s does not take %s audio, so it is converted to %s", *names)
+        rate = stream.rate if stream.rate in (encoder.audio_rates or [stream.rate]) else 48000
+        formats = encoder.audio_formats or []
+        samples = next((each for each in formats if each.bytes >= stream.format.bytes), formats[-1])
         self._converted.add(stream.index)
-        return self.file.add_stream(encoder.name, rate, layout=layout, bit_rate=AUDIO_BITS * stream.channels)
+        return self.file.add_stream(
+            encoder.name, rate, format=samples, layout=f"{stream.channels}c", bit_rate=AUDIO_BITS * stream.channels
+        )
 
     def _add_subtitles(self, stream: Stream) -> Stream:
         name = stream.codec.name if stream.codec_context else "these"
