@@ -107,12 +107,16 @@ def test_a_missing_extra_is_named():
 
 def test_a_full_queue_answers_503_and_an_abandoned_request_leaves_it(start, painter):
     service = start(held := Held(painter), workers=1, queue=1)
+    late = begin(service.address, picture(3), sent=500)
+    service.wait_for("buffered_bytes", 500)
     first = begin(service.address, picture(0))
     assert held.entered.acquire(timeout=60)
     abandoned = begin(service.address, picture(1))
     service.wait_for("requests_admitted", 2)
     turned_away = ask(service, picture(2))
     assert (turned_away.status_code, turned_away.headers["retry-after"]) == (503, "1")
+    late.send(late.rest)  # it began while there was room
+    assert late.getresponse().status == 503
     assert service.get("/health").status_code == 200
 
     abandoned.close()

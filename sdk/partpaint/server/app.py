@@ -31,7 +31,8 @@ def create_app(painter: Painter, limits: Limits, token: str | None = None) -> AS
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and browsers then refuse it
     metrics, uploads = Metrics(), Buffer("uploads", limits)
     metrics.buffered.labels("uploads").set_function(lambda: uploads.held)
-    router = routes(Workers(painter, limits, metrics), metrics)
+    workers = Workers(painter, limits, metrics)
+    router = routes(workers, metrics)
 
     async def refuse(request: Request, error: Exception) -> Response:
         return refusal(error)
@@ -50,4 +51,4 @@ def create_app(painter: Painter, limits: Limits, token: str | None = None) -> AS
     app.add_route("/", lambda request: FileResponse(PAGE / "index.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))
     paths = {route.path for route in router.routes if isinstance(route, Route)}
-    return Uploads(Counting(Guard(app, token), metrics, paths), limits, uploads)
+    return Uploads(Counting(Guard(app, token), metrics, paths), limits, uploads, workers.check_room)

@@ -4,7 +4,7 @@ import { ARROWS } from "./brush.js";
 import { SIDES, height, width } from "./rects.js";
 
 const BRINK = 16; // a handle dragged this near the stage's edge zooms out, to make room
-const SHRINK_PER_SECOND = 0.6;
+const SHRINK_PER_SECOND = 0.75;
 const KEY_SHARE = 0.02; // of the canvas, for each press
 
 export class Edges {

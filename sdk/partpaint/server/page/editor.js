@@ -141,13 +141,20 @@ export class Editor {
 
   #draw() {
     const { photo, view, brush, edges } = this;
-    const [version, frame] = [this.#comparing ? photo.original : photo.version, widened(this.#expectedBounds(), edges.sides ?? {})];
+    const [version, frame] = [
+      this.#comparing ? photo.original : photo.version,
+      widened(this.#expectedBounds(), edges.sides ?? {}),
+    ];
     if (view.fitted && !edges.isDragging && !brush.stroke) view.fit(frame);
 
     const shown = [version, view.zoom, view.origin.x, view.origin.y, view.size.x, view.size.y, devicePixelRatio];
-    if (shown.some((value, index) => value !== this.#shown[index])) view.drawPicture($("picture"), this.#tiles, version);
+    if (shown.some((value, index) => value !== this.#shown[index]))
+      view.drawPicture($("picture"), this.#tiles, version);
     this.#shown = shown;
-    view.drawStrokes($("strokes"), [...this.#pending, brush.stroke].filter((edit) => edit instanceof Stroke));
+    view.drawStrokes(
+      $("strokes"),
+      [...this.#pending, brush.stroke].filter((edit) => edit instanceof Stroke),
+    );
     view.place($("backdrop"), version.bounds);
     view.place($("extension"), frame);
     view.place($("frame"), frame);
@@ -155,7 +162,12 @@ export class Editor {
     $("ring").hidden = !brush.cursor;
     if (brush.cursor) {
       const diameter = `${brush.stroke ? 2 * brush.stroke.radius * view.zoom : brush.diameter()}px`;
-      Object.assign($("ring").style, { left: `${brush.cursor.x}px`, top: `${brush.cursor.y}px`, width: diameter, height: diameter });
+      Object.assign($("ring").style, {
+        left: `${brush.cursor.x}px`,
+        top: `${brush.cursor.y}px`,
+        width: diameter,
+        height: diameter,
+      });
     }
     const badge = this.#comparing ? "Original" : edges.sides && dimensions(frame);
     Object.assign($("badge"), { textContent: badge, hidden: !badge });

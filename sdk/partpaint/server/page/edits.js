@@ -76,7 +76,10 @@ export class Extension {
       const seen = overlap(before, { ...before, [opposite]: before[side] - outward * (3 * amount + 2 * CONTEXT) });
       const painted = await paint("v1/outpaint", { image: writeArrays(version.crop(seen)), [side]: amount });
       const target = { ...bounds, [opposite]: before[side] };
-      version = version.with(piece(target, compose([piece(widened(seen, { [side]: amount }), painted)], target)), bounds);
+      version = version.with(
+        piece(target, compose([piece(widened(seen, { [side]: amount }), painted)], target)),
+        bounds,
+      );
     }
     return version;
   }

@@ -61,7 +61,8 @@ addEventListener("keydown", (event) => {
   const key = (ctrl ? (event.shiftKey ? "ctrl+shift+" : "ctrl+") : "") + event.key.toLowerCase();
   let action = (editor.photo ? KEYS : KEYS_ALWAYS)[key];
   if (event.target === $("compare") && [" ", "enter"].includes(key)) action = KEYS.c;
-  else if (key === " " && editor.photo && (editor.brush.cursor || event.target === document.body)) action = () => grab(true);
+  else if (key === " " && editor.photo && (editor.brush.cursor || event.target === document.body))
+    action = () => grab(true);
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || !ONCE_A_PRESS.includes(key)) action();

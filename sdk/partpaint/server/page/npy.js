@@ -6,12 +6,19 @@ const MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59, 1, 0];
 /** The arrays that follow each other in a buffer. */
 export function readArrays(buffer) {
   const arrays = [];
-  for (let at = 0; at < buffer.byteLength; ) {
+  for (let at = 0; at < buffer.byteLength;) {
     const length = new DataView(buffer).getUint16(at + 8, true);
     const header = new TextDecoder().decode(new Uint8Array(buffer, at + 10, length));
     const Type = TYPES[header.match(/'descr': '(.*?)'/)[1]];
-    const shape = header.match(/\((.*)\)/)[1].match(/\d+/g).map(Number);
-    const values = new Type(buffer, at + 10 + length, shape.reduce((count, side) => count * side));
+    const shape = header
+      .match(/\((.*)\)/)[1]
+      .match(/\d+/g)
+      .map(Number);
+    const values = new Type(
+      buffer,
+      at + 10 + length,
+      shape.reduce((count, side) => count * side),
+    );
     arrays.push({ shape, values });
     at = values.byteOffset + values.byteLength;
   }

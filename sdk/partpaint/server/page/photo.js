@@ -82,7 +82,13 @@ export class Photo {
   async save() {
     const [version, inner] = [this.version, this.original.bounds];
     const { left, top, right, bottom } = version.bounds;
-    const fields = { image: this.bytes, left: -left, top: -top, right: right - inner.right, bottom: bottom - inner.bottom };
+    const fields = {
+      image: this.bytes,
+      left: -left,
+      top: -top,
+      right: right - inner.right,
+      bottom: bottom - inner.bottom,
+    };
     const whole = this.#patchBytes(version) === this.#canvasBytes(version);
     const patches = whole ? [piece(version.bounds, version.crop(version.bounds))] : version.pieces.slice(1);
     if (patches.length) {

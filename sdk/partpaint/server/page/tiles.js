@@ -51,8 +51,13 @@ function reduced({ shape: [rows, columns, channels], values }, factor) {
   const [colour, hasAlpha] = [channels > 2 ? 1 : 0, channels % 2 === 0];
   for (let top = 0, out = 0; top < rows; top += factor) {
     for (let left = 0; left < columns; left += factor, out += 4) {
-      const bottom = Math.min(top + factor, rows), right = Math.min(left + factor, columns);
-      let red = 0, green = 0, blue = 0, weights = 0, count = 0;
+      const bottom = Math.min(top + factor, rows),
+        right = Math.min(left + factor, columns);
+      let red = 0,
+        green = 0,
+        blue = 0,
+        weights = 0,
+        count = 0;
       for (let y = top; y < bottom; y += step) {
         for (let x = left; x < right; x += step, count++) {
           const at = (y * columns + x) * channels;
@@ -79,7 +84,9 @@ function toSrgb(data, { shape: [levels], values: table }) {
   const cell = Uint8Array.from({ length: 256 }, (_, value) => Math.min(Math.floor(value / spacing), levels - 2));
   const share = Float32Array.from(cell, (index, value) => value / spacing - index);
   for (let at = 0; at < data.length; at += 4) {
-    const red = data[at], green = data[at + 1], blue = data[at + 2];
+    const red = data[at],
+      green = data[at + 1],
+      blue = data[at + 2];
     for (let channel = 0; channel < 3; channel++) {
       const corner = cell[red] * perRed + cell[green] * perGreen + cell[blue] * 3 + channel;
       const base = table[corner];

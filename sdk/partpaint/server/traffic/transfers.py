@@ -1,6 +1,6 @@
 """Bounds the bytes that uploads and answers hold, and the time that a slow client may hold them."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
@@ -55,11 +55,11 @@ class Pace:
 class Uploads:
     """Bytes count as they arrive, so an upload that stalls holds only what it has sent, and no place in the queue."""
 
-    def __init__(self, app: ASGIApp, limits: Limits, buffer: Buffer) -> None:
-        self.app, self.limits, self.buffer = app, limits, buffer
+    def __init__(self, app: ASGIApp, limits: Limits, buffer: Buffer, check_room: Callable[[], None]) -> None:
+        self.app, self.limits, self.buffer, self.check_room = app, limits, buffer, check_room
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        upload = _Upload(Headers(scope=scope), receive, send, self.limits, self.buffer)
+        upload = _Upload(Headers(scope=scope), receive, send, self)
         try:
             await self.app(scope, upload.receive, upload.send)
         finally:
@@ -67,16 +67,19 @@ class Uploads:
 
 
 class _Upload:
-    def __init__(self, headers: Headers, receive: Receive, send: Send, limits: Limits, buffer: Buffer) -> None:
-        self._receive, self._send, self.limits, self.buffer = receive, send, limits, buffer
-        self.declared, self.held, self.pace = int(headers.get("content-length", 0)), 0, Pace(limits.timeout)
+    def __init__(self, headers: Headers, receive: Receive, send: Send, uploads: Uploads) -> None:
+        self._receive, self._send = receive, send
+        self.limits, self.buffer, self.check_room = uploads.limits, uploads.buffer, uploads.check_room
+        self.declared, self.held, self.pace = int(headers.get("content-length", 0)), 0, Pace(self.limits.timeout)
         self.arriving = self.declared > 0 or "transfer-encoding" in headers
         self.boundary, self.tail = parse_options_header(headers.get("content-type"))[1].get(b"boundary"), b""
 
     async def receive(self) -> Message:
         if not self.arriving:
             return await self._receive()
-        self._check_size(self.declared)
+        if not self.held:  # refusing now saves parsing it
+            self._check_size(self.declared)
+            self.check_room()
         try:
             message = await self.pace.wait(self._receive())
         except TimeoutError:

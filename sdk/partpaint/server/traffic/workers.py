@@ -103,9 +103,12 @@ class Workers:
         metrics.pixels.set_function(lambda: self.budget.used)
         metrics.buffered.labels("answers").set_function(lambda: self._answers.held)
 
-    async def answer(self, request: Request, work: Callable[[Job, Any], Response], form: Any) -> Response:
+    def check_room(self) -> None:
         if self._admitted >= self._places:
             raise busy("its queue is full")
+
+    async def answer(self, request: Request, work: Callable[[Job, Any], Response], form: Any) -> Response:
+        self.check_room()
         self._admitted += 1
         future = self._pool.submit(self._run, work, Job(self), form)
 
