@@ -66,6 +66,7 @@ class Tab:
         page.on("pageerror", lambda error: self.faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and self.faults.append(message))
         page.on("request", lambda request: url not in request.url and self.faults.append(request.url))
+        page.on("filechooser", lambda _: None)  # Playwright takes a moment to start catching them
         page.goto(url)
 
     def settle(self):
@@ -229,8 +230,10 @@ def test_a_stroke_on_24_megapixels_sends_only_its_surroundings(visit, start, pai
 
 def test_by_keyboard_alone(visit, png, spotted, tmp_path):
     tab = visit()
+    tab.press("Tab", "Tab")
+    expect(tab.page.locator("#choose")).to_be_focused()
     with tab.page.expect_file_chooser() as chooser:
-        tab.press("Tab", "Tab", "Enter")
+        tab.press("Enter")
     chooser.value.set_files(png)
     tab.settle()
     tab.press("1")
