@@ -191,6 +191,15 @@ def test_other_containers_keep_every_frame_and_the_sound(source, codec, sound, o
     assert abs(after.shape[1] - before.shape[1]) <= 2048 and after.std() == pytest.approx(before.std(), rel=0.1)
 
 
+def test_joined_recordings_whose_clock_and_size_change(tmp_path):
+    make("a.ts", flat(count=6), audio=["aac"])
+    make("b.ts", flat(count=6, size=(32, 48), spot=np.s_[:0]), audio=["aac"])
+    (tmp_path / "in.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
+    succeed("video", "in.ts", "-o", "out.mp4", *BOX, "--grow", 4)
+    assert np.diff([frame.time for frame in frames_of("out.mp4")]) == pytest.approx([0.04] * 11)
+    assert is_clean("out.mp4") and len(packets_of("out.mp4", "audio")) == len(packets_of("in.ts", "audio"))
+
+
 def test_subtitles_are_copied_or_else_named(tmp_path):
     (tmp_path / "words.srt").write_text("1\n00:00:00,020 --> 00:00:00,120\nhello\n")
 
@@ -258,10 +267,18 @@ def test_hdr10_keeps_its_depth_and_its_mastering_data(codec):
         assert bytes(after.side_data[kind]) == bytes(before.side_data[kind])
 
 
-def test_odd_sides_and_rgb_go_into_h264():
-    succeed("video", make("in.mov", flat(size=(53, 71)), "png", "rgb24"), "-o", "out.mp4", *BOX)
+@pytest.mark.parametrize(("size", "pix_fmt"), [((53, 71), "rgb24"), ((64, 96), "rgba"), ((64, 96), "rgb48be")])
+def test_odd_sides_and_rgb_go_into_h264_with_no_trace_of_the_hole(size, pix_fmt):
+    succeed("video", make("in.mov", flat(size=size), "png", pix_fmt), "-o", "out.mp4", *BOX)
     pixels = pixels_of("out.mp4")
-    assert pixels.shape == (4, 53, 71, 3) and np.abs(pixels - (60, 140, 90)).max() <= 4
+    assert pixels.shape == (4, *size, 3) and np.abs(pixels - (60, 140, 90)).max() <= 4
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc", "vp9", "av1", "prores", "ffv1"])
+def test_full_range_keeps_its_colours_in_each_codec(codec):
+    make("in.avi", flat((240, 220, 20)), "mjpeg", "yuvj420p", color_range=2)
+    succeed("video", "in.avi", "-o", "out.mkv", *BOX, "--grow", 16, "--codec", codec)
+    assert np.abs(pixels_of("out.mkv").mean((0, 1, 2)) - (240, 220, 20)).max() < 3
 
 
 def test_transparency_is_kept_or_else_named():

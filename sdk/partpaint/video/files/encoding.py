@@ -9,7 +9,7 @@ import av
 from av.codec.codec import UnknownCodecError, find_best_pix_fmt_of_list
 from av.container import OutputContainer
 from av.video.format import names as pixel_formats
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from partpaint.errors import PartPaintError
 
@@ -46,10 +46,10 @@ class Encoding:
     encoder: str
     options: dict[str, str]
     encoded_format: str
-    painted_format: str  # the same in planes
+    painted_format: str  # the input's, in planes
 
     def __post_init__(self) -> None:
-        self._reformatter = VideoReformatter()
+        self._before, self._after = VideoReformatter(), VideoReformatter()  # one for each thread
 
     @classmethod
     def choose(
@@ -94,20 +94,31 @@ class Encoding:
             options[name] = ":".join(filter(None, [options.get(name), *_hdr_parameters(first, encoder)]))
         if first.interlaced_frame:
             options["flags"] = "+ildct+ilme" if encoder == "libx264" else "+ildct"
-        return cls(encoder, options, encoded, _nearest(PLANAR, encoded))
+        return cls(encoder, options, encoded, _nearest(PLANAR, first.format.name))
 
     def to_planes(self, frame: av.VideoFrame, size: tuple[int, int]) -> av.VideoFrame:
         """Nearly always the frame itself. If the size changes midway, frames are scaled back, as players do."""
-        if (frame.format.name, frame.height, frame.width) == (self.painted_format, *size):
-            return frame
-        if _has_alpha(frame.format) and not _has_alpha(av.VideoFormat(self.painted_format)) and not _is_opaque(frame):
+        if _has_alpha(frame.format) and not _has_alpha(av.VideoFormat(self.encoded_format)) and not _is_opaque(frame):
             raise PartPaintError(f"{self.encoder} would lose the video's transparency: use --codec prores or ffv1")
-        is_rgb = frame.format.is_rgb or frame.format.has_palette
-        to_yuv = is_rgb and self.painted_format.startswith("yuv")
-        return self._reformatter.reformat(
-            frame, size[1], size[0], self.painted_format, interpolation="BICUBIC", src_color_range=frame.color_range,
-            dst_colorspace=Colorspace.ITU709 if to_yuv else None, dst_color_range="MPEG" if to_yuv else frame.color_range,
-        )  # fmt: skip
+        return _converted(self._before, frame, self.painted_format, size)
+
+    def for_encoder(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """Only after painting: resampling the colour before it would smear what is to be removed out of the hole."""
+        narrow = self.encoder.startswith("prores") and frame.color_range == ColorRange.JPEG  # it has no full range
+        return _converted(self._after, frame, self.encoded_format, (frame.height, frame.width), narrow)
+
+
+def _converted(
+    reformatter: VideoReformatter, frame: av.VideoFrame, name: str, size: tuple[int, int], narrow: bool = False
+) -> av.VideoFrame:
+    if (frame.format.name, frame.height, frame.width) == (name, *size) and not narrow:
+        return frame
+    is_rgb, to_rgb = frame.format.is_rgb or frame.format.has_palette, av.VideoFormat(name).is_rgb
+    return reformatter.reformat(
+        frame, size[1], size[0], name, interpolation="BICUBIC", src_color_range=frame.color_range,
+        dst_colorspace=Colorspace.ITU709 if is_rgb and not to_rgb else None,
+        dst_color_range="JPEG" if to_rgb else "MPEG" if is_rgb or narrow else frame.color_range,
+    )  # fmt: skip
 
 
 def _encoder_like(source: av.VideoStream, container: OutputContainer) -> str:

@@ -49,6 +49,7 @@ class Geometry:
         sides = Sides.for_aspect(*self.stored, ratio)
 
         def split(total: int, step: int) -> tuple[int, int]:
+            step = max(step, 2)  # the encoder may have larger blocks than the input
             steps = round(total / step)
             return steps // 2 * step, (steps - steps // 2) * step
 

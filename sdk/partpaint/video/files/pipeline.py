@@ -65,7 +65,9 @@ def paint_video(
         sides = Sides() if aspect is None else geometry.sides_for(aspect, planes.block)
         size = sides.outer(*geometry.stored)
         check_size("the extended frame", *size, max_megapixels)
-        tracks = Tracks(writer, video.video_in(reader), first, size, geometry, encoding, subtitles)
+        tracks = Tracks(
+            writer, video.video_in(reader), encoding.for_encoder(first), size, geometry, encoding, subtitles
+        )
 
         holes: Iterator[np.ndarray]
         if masks:
@@ -104,7 +106,7 @@ def paint_video(
                 if work.rgb is not None and work.hole is not None and work.blocks:
                     frame = planes.extended(frame, sides) if any(sides) else frame
                     planes.put(frame, work.rgb, work.hole, work.blocks)
-                tracks.write_frame(frame)
+                tracks.write_frame(encoding.for_encoder(frame))
                 progress.update()
         tracks.finish()
     if not stream.frames:

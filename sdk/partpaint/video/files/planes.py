@@ -1,5 +1,7 @@
 """A frame's planes as RGB to paint on, and the fill written back. No sample outside the hole is converted."""
 
+from typing import Any, cast
+
 import cv2
 import numpy as np
 from av import VideoFormat, VideoFrame
@@ -83,7 +85,7 @@ class Planes:
             np.ndarray(
                 (plane.height, plane.width),
                 self.dtype,
-                np.frombuffer(plane, np.uint8),
+                cast(Any, plane),
                 0,
                 (plane.line_size, self.dtype.itemsize),
             )

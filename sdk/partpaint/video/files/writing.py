@@ -1,6 +1,7 @@
 """Writes the painted frames among the input's other tracks, with its timing and tags."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -114,8 +115,9 @@ class Tracks:
             return self._convert(packet.stream, track, packet)
         # Muxers refuse a packet that has no time or is not after the last, and old files have some.
         stamp, last = packet.pts if packet.dts is None else packet.dts, self._last_times.get(index)
-        if stamp is None or (last is not None and stamp <= last and track.type == "audio"):
-            stamp = packet.pts = packet.dts = 0 if last is None else last + max(1, packet.duration or 0)
+        tick = math.ceil((track.time_base or 1) / packet.time_base)
+        if stamp is None or (last is not None and stamp < last + tick and track.type == "audio"):
+            stamp = packet.pts = packet.dts = 0 if last is None else last + max(tick, packet.duration or 0)
         self._last_times[index], packet.stream = stamp, track
         self.file.mux(packet)
 
