@@ -18,7 +18,8 @@ from support.commands import refusal, succeed
 
 HEIGHT, WIDTH = 64, 96
 BOX, INSIDE = ("--box", "33,21,17,15"), np.s_[21:36, 33:50]
-EXACT = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.BITEXACT  # keeps flat colours flat
+# Keeps flat colours flat, and avoids the fast path that darkens by two levels.
+EXACT = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.BITEXACT | Interpolation.FULL_CHR_H_INT
 LOSSLESS = ("--codec", "ffv1")
 
 
@@ -67,7 +68,7 @@ def frames_of(name):
 
 
 def pixels_of(name):
-    return np.stack([frame.to_ndarray(format="rgb24") for frame in frames_of(name)]).astype(int)
+    return np.stack([frame.to_ndarray(format="rgb24", interpolation=EXACT) for frame in frames_of(name)]).astype(int)
 
 
 def planes_of(frame):
