@@ -43,7 +43,7 @@ def structure(picture: np.ndarray) -> float:
 
 
 def repetition(strip: np.ndarray, share: float) -> float:
-    """How like some other part, plain or mirrored, the middling tile is. 1 is a copy. Tiles are `share` of the height."""
+    """The median tile's best likeness to another place, mirrored or not. Tiles are `share` of the height."""
     small, side, likeness = _along_rows(_small(strip)), round(share * SMALL), []
     for top in range(0, SMALL - side + 1, side):
         band = small[max(top - SMALL // 8, 0) : top + side + SMALL // 8]
@@ -90,6 +90,8 @@ def main(photos: tuple[Path, ...], height: int) -> None:
 
     for name in results[0]:
         print(f"{name} | {summary(np.array([result[name] for result in results]))}")
+    held = sum(all(0.7 <= result[name][2] <= 1.3 for name in ("contrast", "detail")) for result in results)
+    print(f"{held} of {len(results)} keep both contrast and detail within 30% in the third width")
     print(f"repetition of whole heights and of quarters | {summary(np.array(repeats))}")
 
 

@@ -88,7 +88,7 @@ def _loaded(pipeline: Any) -> Any:
     device = best_device()
     with loading("pipeline", pipeline):
         precision = torch.float32 if device.type == "cpu" else torch.float16
-        loaded = AutoPipelineForInpainting.from_pretrained(os.fspath(pipeline), torch_dtype=precision).to(device)
+        loaded = AutoPipelineForInpainting.from_pretrained(os.fspath(pipeline), dtype=precision).to(device)
     loaded.set_progress_bar_config(disable=None, leave=False)
     return loaded
 

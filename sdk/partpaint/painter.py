@@ -12,10 +12,9 @@ from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.framing import jobs
+from partpaint.framing.crossings import Crossing, by_network, in_steps
 from partpaint.framing.extension import extend, join
 from partpaint.framing.frame import Frame
-from partpaint.framing.gaps import Crossing, in_steps
-from partpaint.framing.scenery.crossing import with_scenery
 from partpaint.guide import Guide
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
@@ -158,7 +157,7 @@ class Painter:
     def _passes(
         self, backend: Backend, guided: bool | Guide, prompt: str | None, on_caption: OnCaption | None
     ) -> list[_Pass]:
-        own = _Pass(backend.paint, with_scenery)
+        own = _Pass(backend.paint, by_network)
         if prompt is None and not guided:
             return [own]
         if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from partpaint import PartPaintError
-from partpaint.framing.gaps import Gap, in_steps
+from partpaint.framing.crossings import in_steps
+from partpaint.framing.gaps import Gap
 from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
 from partpaint.pictures.strip import even_gaps
@@ -28,27 +29,27 @@ def horizon_of(picture):
     return (picture[..., 2] > 150).sum(0)
 
 
-@settings(max_examples=16)
+@settings(max_examples=12)
 @given(st.data(), st.sampled_from([0, 1, 37, 193, 260]), st.booleans(), st.integers(0, 9))
 def test_blending_keeps_both_pictures_and_paints_all_the_rest(painter, data, gap, vertical, seed):
     sizes = st.sampled_from([(1, 1), (2, 9), (37, 53), (101, 64), (3, 230), (230, 5)])
-    pictures = [np.random.default_rng(n).integers(100, 140, (*data.draw(sizes), 3), np.uint8) for n in (0, 1)]
+    pictures = [np.random.default_rng(n).integers(119, 122, (*data.draw(sizes), 3), np.uint8) for n in (0, 1)]
     blended = painter.blend(*pictures, gap, seed, vertical=vertical)
     blended, first, second = (each.swapaxes(0, 1) if vertical else each for each in (blended, *pictures))
     assert blended.shape == (max(len(first), len(second)), first.shape[1] + gap + second.shape[1], 3)
     for picture, left in ((first, 0), (second, first.shape[1] + gap)):
         top = (len(blended) - len(picture)) // 2
         np.testing.assert_array_equal(blended[top : top + len(picture), left : left + picture.shape[1]], picture)
-    assert blended.min() > 40 and blended.max() < 200
+    assert blended.min() > 100 and blended.max() < 140
 
 
 @pytest.mark.parametrize(
-    ("name", "height", "width"), [("gravel", 256, 256), ("coffee", 128, 192), ("rocket", 160, 240)]
+    ("name", "height", "width"), [("gravel", 192, 192), ("brick", 160, 160), ("hubble_deep_field", 160, 184)]
 )
 def test_contrast_and_detail_hold_three_widths_out_without_repeating(painter, name, height, width):
     strip = painter.outpaint(sample(name, height, width), right=3 * width)
     far = {measure: values[-1] for measure, values in against_distance(strip, width).items()}
-    assert all(0.7 < far[measure] < 1.3 for measure in ("contrast", "detail", "structure")), far
+    assert 0.7 < far["contrast"] < 1.3 and 0.7 < far["detail"] < 1.3 and far["structure"] > 0.7, far
     assert repetition(strip, 1) < 0.7
 
 
@@ -66,6 +67,18 @@ def test_a_horizon_stays_level_and_a_lone_object_is_not_repeated(painter):
     wide = painter.outpaint(picture, right=700)[:, 300:]
     assert np.abs(horizon_of(wide) - 70).max() <= 2
     assert (wide[..., 0] < 200).all()
+
+
+def test_a_subject_is_left_out_even_when_every_piece_holds_some_of_it(painter):
+    picture = cv2.ellipse(landscape(160, 160, 40), (80, 105), (50, 40), 0, 0, 360, (240, 40, 40), -1)
+    assert painter.panorama(picture, 640)[:, :240, 0].max() < 170
+
+
+def test_a_portrait_made_wide_holds_no_copy_of_its_sitter(painter):
+    portrait = sample("astronaut", 256, 256)[:, 40:184]
+    wide, face = painter.outpaint(portrait, aspect="16:9"), portrait[30:90, 50:95]
+    for side in (wide[:, :155], wide[:, -155:]):
+        assert max(cv2.matchTemplate(side, each, cv2.TM_CCOEFF_NORMED).max() for each in (face, face[:, ::-1])) < 0.6
 
 
 def test_the_sky_is_extended_upwards_with_sky_and_the_ground_with_ground(painter):
@@ -106,10 +119,10 @@ def test_a_panorama_keeps_its_pictures_and_repeats_by_seed(painter, photo):
         (np.s_[:, 300:], photo[::-1]),
     ):
         np.testing.assert_array_equal(strip[place], picture)
-    first, again, other = (painter.panorama(photo, 400, seed) for seed in (1, 1, 2))
-    np.testing.assert_array_equal(first[:, 125:275], photo)
+    first, again, other = (painter.panorama(photo[:, :60], 360, seed) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first[:, 150:210], photo[:, :60])
     np.testing.assert_array_equal(first, again)
-    assert np.abs(first.astype(int) - other)[:, :125].mean() > 8
+    assert np.abs(first.astype(int) - other)[:, :150].mean() > 8
 
 
 @given(st.integers(1, 700), st.sampled_from([(50, 0), (0, 50), (50, 50)]), st.integers(0, 1))

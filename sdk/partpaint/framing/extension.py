@@ -1,11 +1,13 @@
 """Extends a canvas, and joins the pictures of a strip. Both come down to crossing gaps."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
+from partpaint.framing.crossings import Crossing
 from partpaint.framing.frame import Pixels
-from partpaint.framing.gaps import Crossing, Gap, span, step_for
+from partpaint.framing.gaps import Gap, span, step_for
 from partpaint.framing.jobs import Job, fill
 from partpaint.framing.windows import Box, Layout
 from partpaint.pictures.residence import empty_beside
@@ -25,7 +27,7 @@ def extend(pixels: Pixels, sides: Sides, layout: Layout, seed: int, cross: Cross
         yield from fill(pixels[rows, columns], hole, layout, seed)
     for strip, known, axis in ((pixels[rows], columns, 1), (pixels, rows, 0)):
         for gap in _ends(strip, known, known, axis, unit):
-            yield from cross(gap, layout, seed)
+            yield from cross(replace(gap, is_scenic=False), layout, seed)
 
 
 def join(pixels: Pixels, places: list[Box], axis: int, loop: bool, layout: Layout, seed: int, cross: Crossing) -> Job:

@@ -1,13 +1,11 @@
-"""A band of a canvas that is still to be painted, and the plain way to cross it."""
+"""A band of a canvas that is still to be painted."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from partpaint.framing.frame import Pixels
-from partpaint.framing.jobs import Job, fill
-from partpaint.framing.windows import Box, Layout
+from partpaint.framing.windows import Box
 
 LEAST_STEP = 96  # pixels: as far as the network paints at the picture's own scale
 STEP_SHARE = 0.4  # of the picture's shorter side, so that a step still sees most of the scene
@@ -30,6 +28,7 @@ class Gap:
     start: int
     stop: int
     unit: int  # the shorter side of the photos, which sets the scale of their scene
+    is_scenic: bool = True  # part of a blend or a panorama, not of a plain extension
 
     @property
     def box(self) -> Box:
@@ -40,10 +39,6 @@ class Gap:
         """Whether anything is known before it, and after it."""
         return self.start > 0, self.stop < self.pixels.shape[self.axis]
 
-    @property
-    def is_within_reach(self) -> bool:
-        return self.stop - self.start <= sum(self.shores) * step_for(self.unit)
-
     def hole(self) -> np.ndarray:
         hole = np.zeros(self.pixels.shape[:2], np.uint8)
         hole[self.box] = 255
@@ -53,21 +48,3 @@ class Gap:
         """Some of it, with a unit of what lies on the given sides."""
         first, last = max(start - before * self.unit, 0), stop + after * self.unit
         return Gap(self.pixels[span(self.axis, slice(first, last))], self.axis, start - first, stop - first, self.unit)
-
-
-Crossing = Callable[[Gap, Layout, int], Job]  # takes a seed
-
-
-def in_steps(gap: Gap, layout: Layout, seed: int) -> Job:
-    """Outwards from each side, each step from the last, and then the middle."""
-    (before, after), start, stop = gap.shores, gap.start, gap.stop
-    steps = -(-(stop - start) // step_for(gap.unit))
-    while steps:
-        length = (stop - start) // steps
-        if steps <= before + after:
-            part, steps = gap.part(start, stop, before, after), 0
-        elif before and (steps % 2 or not after):
-            part, start, steps = gap.part(start, start + length, True, False), start + length, steps - 1
-        else:
-            part, stop, steps = gap.part(stop - length, stop, False, True), stop - length, steps - 1
-        yield from fill(part.pixels, part.hole(), layout, seed)

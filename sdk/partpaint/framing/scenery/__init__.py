@@ -1,5 +1,5 @@
 """Fills a gap that is too wide for the network with pieces of the photos beside it.
 
 Fed its own output, the network fades to a wash, so it paints only the joins that show. On thumbnails, `stock`
-rates a photo's pieces and `quilt` fits them together. `crossing` then copies them at full size.
+rates a photo's pieces and `quilt` fits them together. `laying` then copies them at full size.
 """

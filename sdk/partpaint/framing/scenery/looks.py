@@ -3,14 +3,21 @@
 import cv2
 import numpy as np
 
+HUE_GAIN = 2.5
 CELLS = 32  # to a unit, when looking for what stands out
 MOST_COMPARED = 2048
+
+
+def vivid(colours: np.ndarray) -> np.ndarray:
+    """Hue tells rock from grass better than brightness does, so it is made to count for more."""
+    grey = colours.mean(2, keepdims=True)
+    return grey + HUE_GAIN * (colours - grey)
 
 
 def looks(colours: np.ndarray) -> np.ndarray:
     """What pieces are matched on: colour, less the part that a tint can mend, and roughness."""
     rough = np.sqrt(cv2.GaussianBlur(_fine(colours.mean(2)), (0, 0), 1.5))
-    return np.dstack([colours - 0.5 * cv2.blur(colours, (21, 21)), 0.7 * rough])
+    return np.dstack([vivid(colours - 0.5 * cv2.blur(colours, (21, 21))), 0.7 * rough])
 
 
 def liveliness(colours: np.ndarray, unit: int) -> np.ndarray:

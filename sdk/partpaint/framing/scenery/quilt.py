@@ -6,18 +6,19 @@ import cv2
 import numpy as np
 
 from partpaint.framing.gaps import span
-from partpaint.framing.scenery.looks import spread
+from partpaint.framing.scenery.looks import spread, vivid
 from partpaint.framing.scenery.stock import Offer, Stock, Wish
 from partpaint.framing.windows import Box
 
 MARGIN = 4  # pixels of each photo that pieces are matched to. No cut can be made in a photo, so only its edge counts
 # In units:
-PIECE_HEIGHT, PIECE_WIDTH, OVERLAP = 0.55, 0.5, 0.16
+PIECE_HEIGHT, PIECE_WIDTH, OVERLAP = 0.6, 0.5, 0.16
 JOIN_RADIUS = 0.035
 MOST_TINT = (0.05, 0.35)  # in texture, where a larger step is another material, and in a smooth sky
 SMOOTH = 0.008  # the detail at which the first takes over
 JOINS = ((0.08, 1), (0.14, 2), (0.2, 3.5))  # a seam with such a step in colour is painted over, so many radii wide
 CLEAR = 0.004  # the detail of a sky that is only just clear
+HIDING = 2.0  # how large a step a rough texture hides
 SHORE_CARE = 2.5  # of the fit against a photo, where the seam is straight
 FOREIGN_COST = 8  # of a piece that lies a whole gap nearer to the other photo than to its own
 
@@ -49,6 +50,7 @@ class Quilt:
             origins[margin] = np.arange(stock.colours.shape[1])[edge[1]]
             self.corner[axis] -= MARGIN * (margin is head)
         self.filled, self.misfit = self.fixed.copy(), np.zeros(shape, np.float32)
+        self.unwanted, self.echoes = np.zeros(shape, bool), self.origins.copy()
         self.owed = np.zeros(2, np.float32)
 
     def pieces(self) -> list[Piece]:
@@ -67,6 +69,8 @@ class Quilt:
         laid = []
         for along in sorted(spans[axis], key=lambda rung: min(abs(rung.start + rung.stop - 2 * at) for at in shores)):
             boxes = [span(axis, along, across) for across in spans[1 - axis]]
+            # Only earlier rungs count as echoes, so that a tree or a tower may go on from one piece to the next.
+            self.echoes[(..., *span(axis, along))] = self.origins[(..., *span(axis, along))]
             # The busiest go first, since they have the fewest good matches.
             for box in sorted(boxes, key=lambda box: -self.colours[box][self.filled[box]].std(0).sum()):
                 laid.append((box, self._lay(box)))
@@ -74,7 +78,7 @@ class Quilt:
         return [replace(piece, tint=piece.tint + ironing[box]) for box, piece in laid]
 
     def _ironing(self) -> np.ndarray:
-        """A tint for all the planes. Where two gradients meet in a clear sky, their colours agree but a crease shows."""
+        """A tint for the creases where two gradients meet in a clear sky."""
         width = 2 * (self.unit // 6) + 1
         kernel, small = ((width, 1), (3, 1)) if self.axis else ((1, width), (1, 3))
         near = cv2.blur(self.colours, small)
@@ -87,13 +91,13 @@ class Quilt:
         return crease * (cv2.blur(cv2.erode(smooth, np.ones(kernel[::-1])), kernel) * away.clip(0, 1))[..., None]
 
     def joins(self) -> np.ndarray:
-        """The part of the gap that the network must paint: seams that show, and the straight edges of the photos."""
+        """The part of the gap that the network must paint: seams that show, the photos' edges, and their subjects."""
 
         def widened(mask: np.ndarray, share: float) -> np.ndarray:
             side = 2 * round(share * JOIN_RADIUS * self.unit) + 1
             return cv2.dilate(mask.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
 
-        hole, shore = widened(self.fixed, 1), widened(self.fixed, 0.5) > 0
+        hole, shore = widened(self.fixed | self.unwanted, 1), widened(self.fixed, 0.5) > 0
         for misfit, radius in JOINS:
             hole |= widened((self.misfit > misfit) & shore, 2 + radius) | widened(self.misfit > misfit, radius)
         if len(self.stocks) == 2:
@@ -105,7 +109,7 @@ class Quilt:
         old, filled = self.colours[box], self.filled[box]
         rows, columns = (slice(side.start + at, side.stop + at) for side, at in zip(box, self.corner, strict=True))
         index, offer = self._choose(box, (rows, columns))
-        (new, its_looks), reach = (
+        (new, its_looks, unwanted), reach = (
             self.stocks[index].take(offer, (rows, columns)),
             filled.shape[self.axis] / (2 - self.axis),
         )
@@ -117,13 +121,16 @@ class Quilt:
         seam = ((cv2.dilate(taken.view(np.uint8), None) > taken) & filled).astype(np.float32)
         fading = np.exp(-cv2.distanceTransform((seam == 0).view(np.uint8), cv2.DIST_L2, 3) / reach)
         tint = cv2.blur(spread(step, seam, reach), (5, 5)) * fading[..., None]
-        misfit = cv2.blur(np.abs(old - tinted).mean(2) * seam, (5, 5)) / (cv2.blur(seam, (5, 5)) + 1e-6)
+        hidden = np.minimum(self.looks[box][..., 3], its_looks[..., 3]) ** 2 * HIDING
+        misfit = cv2.blur((np.abs(vivid(old - tinted)).mean(2) - hidden) * seam, (5, 5)) / (
+            cv2.blur(seam, (5, 5)) + 1e-6
+        )
         cover = np.maximum(cv2.blur(taken.astype(np.float32), (3, 3)), cv2.dilate((~filled).view(np.uint8), None))
 
         self.misfit[box] = np.where(seam, misfit, self.misfit[box] * ~taken)
         old[taken], filled[...] = (new + tint)[taken], True
-        its_looks[..., :3] += tint
-        self.looks[box][taken] = its_looks[taken]
+        its_looks[..., :3] += vivid(tint)
+        self.looks[box][taken], self.unwanted[box][taken] = its_looks[taken], unwanted[taken, 0] > 0.5
         for other, origins in enumerate(self.origins):
             np.copyto(origins[box], offer.columns if other == index else np.nan, where=taken)
         return Piece(index, offer, (rows, columns), cover, tint)
@@ -136,7 +143,7 @@ class Quilt:
         away = [0.0] if len(self.stocks) == 1 else [max(2 * along - 1, 0), max(1 - 2 * along, 0)]
         offers = {
             index: stock.offer(
-                Wish(place, self.looks[box], known, self.origins[index][box], care), self.owed, self.random
+                Wish(place, self.looks[box], known, self.echoes[index][box], care), self.owed, self.random
             )
             for index, stock in enumerate(self.stocks)
             if away[index] < 0.5

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from partpaint.framing.scenery.looks import liveliness, looks, oddness
+from partpaint.framing.scenery.subjects import subjects
 from partpaint.framing.windows import Box
 
 STRETCHES = (0.78, 0.88, 1.0, 1.13, 1.28)  # of the width only, so that a horizon stays where it is
@@ -17,8 +18,9 @@ MEMORY = 1.5  # how far away a repeat is still noticed
 ECHO = 0.1  # a piece from this near its neighbour's source only continues or mirrors it
 # Costs are added to the logarithm of a piece's mismatch.
 MISMATCH_FLOOR = 1e-4
-WEAR_COST, ECHO_COST, ODD_COST, SHIFT_COST, DULL_COST, WHIM = 2.0, 1.5, 1.3, 4.0, 3.0, 0.1
-ODD_GAIN = 40
+GOOD_ENOUGH = 0.05  # of the rows' variance: a perfect fit is little better, and is a copy
+WEAR_COST, ECHO_COST, ODD_COST, SHIFT_COST, DULL_COST, WHIM = 2.0, 1.8, 1.3, 4.0, 3.0, 0.2
+UNWANTED_COST, ODD_GAIN = 12, 40
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Stock:
         self.colours, self.corner, self.axis, self.unit = colours, corner, axis, unit
         self.looks, self.liveliness = looks(colours), liveliness(colours, unit)
         edge = None if axis else 0 if corner[0] >= 0 else -1
-        self.oddness = oddness(np.dstack([colours, self.looks[..., 3]]), unit, edge) + hidden
+        self.oddness = oddness(np.dstack([colours, self.looks[..., 3]]), unit, edge)
+        self.unwanted = np.maximum(hidden, subjects(colours, unit) if axis else 0)
+        # A subject's contrast must not be asked of the pieces, or they would have to bring it.
+        wanted = self.unwanted < 0.5
+        self.liveliness[~wanted] = self.liveliness[wanted].mean(0) if wanted.any() else 0
         self.profile = self.looks.mean(1)
         self.variance = ((self.looks - self.profile[:, None]) ** 2).sum(2).mean(1)
         self.depth = len(colours) if edge is None else self._depth(edge)
@@ -79,10 +85,12 @@ class Stock:
         seen, wanted = resample(self.looks[rows], columns), wish.looks * wish.known[..., None]
         mismatch = cv2.matchTemplate(np.einsum("yxc,yxc->yx", seen, seen), wish.known, cv2.TM_CCORR)
         mismatch += (wanted * wish.looks).sum() - 2 * cv2.matchTemplate(seen, wanted, cv2.TM_CCORR)
-        cost = np.log(mismatch.clip(0) / wish.known.sum() + MISMATCH_FLOOR)
+        floor = MISMATCH_FLOOR + GOOD_ENOUGH * self.variance[own_rows].mean()
+        cost = np.log(mismatch.clip(0) / wish.known.sum() + floor)
         cost = wish.care * (cost + ECHO_COST * self._echo(wish.origins, columns))
         cost += WEAR_COST * mean_of(self._wear(rows, centre))
         cost += ODD_COST * np.log1p(ODD_GAIN * mean_of(self.oddness[rows]).clip(0))
+        cost += UNWANTED_COST * mean_of(self.unwanted[rows])
         cost += SHIFT_COST * self._shift(own_rows, tops)[:, None]
         surplus = (mean_of(self.liveliness[rows]) - self.liveliness[own_rows].mean((0, 1))) / (
             self.liveliness.mean((0, 1)) + 1e-3
@@ -94,11 +102,13 @@ class Stock:
         chosen = slice(tops[top], tops[top] + height)
         return Offer(float(cost[top, left]), chosen, columns[left : left + width], surplus[top, left])
 
-    def take(self, offer: Offer, box: Box) -> tuple[np.ndarray, np.ndarray]:
-        """The piece's colours and looks."""
+    def take(self, offer: Offer, box: Box) -> list[np.ndarray]:
+        """The piece's colours, its looks, and what in it must be painted over."""
         used = slice(max(int(offer.columns.min()), 0), int(offer.columns.max()) + 1)
         self.uses = [*self.uses[-200:], ((offer.rows, used), _centre(box))]
-        return resample(self.colours[offer.rows], offer.columns), resample(self.looks[offer.rows], offer.columns)
+        return [
+            resample(each[offer.rows], offer.columns) for each in (self.colours, self.looks, self.unwanted[..., None])
+        ]
 
     def _depth(self, edge: int) -> int:
         """How many rows are like those at the top or bottom edge. Pieces from deeper in would put a lake in the sky."""
@@ -120,9 +130,9 @@ class Stock:
         """The best match is always more of the same, which would rebuild the whole photo or its mirror image."""
         height, width = origins.shape
         echo = np.zeros(len(columns) - width + 1, np.float32)
-        for column in {min(1, width - 1), max(width - 2, 0)}:
-            if np.isfinite(origin := origins[height // 2, column]):
-                echo += np.exp(-(((columns[column : column + len(echo)] - origin) / (ECHO * self.unit)) ** 2))
+        for column in np.flatnonzero(np.isfinite(origins[height // 2]))[::3]:
+            apart = (columns[column : column + len(echo)] - origins[height // 2, column]) / (ECHO * self.unit)
+            np.maximum(echo, np.exp(-(apart**2)), out=echo)
         return echo
 
     def _shift(self, own_rows: slice, tops: np.ndarray) -> np.ndarray:

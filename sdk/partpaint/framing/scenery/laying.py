@@ -8,22 +8,21 @@ from partpaint.framing import host
 from partpaint.framing.frame import nearest_zero
 from partpaint.framing.gaps import LEAST_STEP, Gap, span
 from partpaint.framing.jobs import Job, fill
+from partpaint.framing.scenery.looks import vivid
 from partpaint.framing.scenery.morph import Horizons, colour_shift, progress
 from partpaint.framing.scenery.quilt import Piece, Quilt
-from partpaint.framing.scenery.stock import SEARCH, Stock
+from partpaint.framing.scenery.stock import DEPTH, SEARCH, Stock
 from partpaint.framing.windows import Layout
 from partpaint.pictures.alpha import continue_alpha
 from partpaint.pictures.residence import is_on_gpu, on_host
 
 THUMBNAIL_UNIT = 144  # at most
+PLAIN = 0.1  # how far a broad patch of a plain photo may differ from the rest at its height
 
 
 def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
-    if gap.is_within_reach:
-        yield from fill(gap.pixels, gap.hole(), layout, seed)
-        return
-    unit, axis = max(gap.unit, LEAST_STEP), gap.axis
-    scale, colours = -(-unit // THUMBNAIL_UNIT), slice(3 if gap.pixels.shape[2] > 2 else 1)
+    (unit, scale), axis = _measures(gap), gap.axis
+    colours = slice(3 if gap.pixels.shape[2] > 2 else 1)
     if gap.pixels.shape[2] % 2 == 0:
         continue_alpha(gap.pixels[..., -1], gap.hole())
     target = gap.pixels[gap.box][..., colours]
@@ -58,6 +57,22 @@ def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
     joins = cv2.resize(joins, None, fx=scale, fy=scale)[: target.shape[0], : target.shape[1]]
     hole[gap.box] = cv2.compare(joins, 127, cv2.CMP_GT)
     yield from fill(gap.pixels, hole, layout, seed)
+
+
+def is_plain(gap: Gap) -> bool:
+    """Whether the pieces for a gap with one side would hold only sky or texture, and so nothing to recognise."""
+    (unit, scale), before = _measures(gap), gap.shores[0]
+    thumbnail = _thumbnail(_photo(gap, before, unit, scale)[0], scale)
+    if not gap.axis:
+        thumbnail = thumbnail[:: -1 if before else 1][: round(DEPTH[1] * unit / scale)]
+    broad = vivid(cv2.blur(thumbnail, (unit // scale // 5,) * 2))
+    return bool(np.abs(broad - np.median(broad, 1, keepdims=True)).mean(2).max() < PLAIN)
+
+
+def _measures(gap: Gap) -> tuple[int, int]:
+    """The unit, and the scale of the thumbnails."""
+    unit = max(gap.unit, LEAST_STEP)
+    return unit, -(-unit // THUMBNAIL_UNIT)
 
 
 def _thumbnail(photo: np.ndarray, scale: int) -> np.ndarray:
