@@ -41,6 +41,7 @@ def test_a_list_from_another_machine_picks_photos(tmp_path):
         return list_pictures(tmp_path, only=tmp_path / "list.txt")
 
     assert listed("C:\\data\\b\\1.jpg\r\n\r\n./jpg/3.jpg \r\n4.jpg") == ["4.jpg", "b/1.jpg", "照片 é/3.jpg"]
+    assert listed("2") == ["b/2.jpg"]
     for text, message in (("1.jpg", "has 2 such"), ("5.jpg", "has no such"), ("\n", "names no photos")):
         with pytest.raises(PartPaintError, match=message):
             listed(text)

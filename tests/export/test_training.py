@@ -215,7 +215,7 @@ def test_the_fast_terms_pull_as_set_and_new_critics_have_no_say(photos, tmp_path
         [torch.autograd.grad(x, painting, retain_graph=True)[0].norm() for x in recipe._judge(painting, batch)[0]]
     )
     assert pulls(0) == pytest.approx(PULLS | {"fool_pixels": 0, "fool_vgg": 0}, rel=1e-3)
-    assert pulls(201) == pytest.approx(PULLS, rel=1e-3)
+    assert pulls(10_001) == pytest.approx(PULLS, rel=1e-3)
 
 
 def test_every_photo_is_seen_once_in_an_epoch_and_deep_ones_keep_their_levels(tmp_path):

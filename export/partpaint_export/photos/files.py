@@ -25,7 +25,7 @@ def list_pictures(folder: Path, *, skip: Path | None = None, only: Path | None =
 
 
 def _listed(names: list[str], listing: Path, folder: Path) -> list[str]:
-    """Lists come from other machines, so a line stands for the photo whose path ends most like it."""
+    """Lists come from elsewhere, so a line stands for the photo whose path ends most like it, suffix or not."""
     try:
         lines = listing.read_text("utf-8-sig").replace("\\", "/").splitlines()
     except (OSError, UnicodeError) as error:
@@ -37,7 +37,7 @@ def _listed(names: list[str], listing: Path, folder: Path) -> list[str]:
 
     by_ending: dict[tuple[str, ...], list[str]] = {}
     for name in names:
-        for ending in endings(name):
+        for ending in endings(name) + endings(name.rpartition(".")[0]):
             by_ending.setdefault(ending, []).append(name)
     kept = set()
     for line in filter(None, map(str.strip, lines)):

@@ -26,7 +26,9 @@ CRITICS = {  # each sees the picture in 32 patches a side at 256 pixels
 FIRST_GAINS = {"last": 0.3, "affine": 0.1, "head": 0.06, "distribution": 0.05, "lift": 0.7, "skip": 0.7}
 FULL_BATCH = 32  # that the learning rates were found for
 FINE_TUNING_PACE = 0.2
-CRITICS_HEARD = 40, 160  # the steps between which their pull rises from nothing: until they have learnt, it is noise
+# The critics' pull rises from nothing between so many pictures seen. New ones know only that paintings are
+# soft: heard at 400 pictures, they raised the contrast and cost 0.5 dB.
+CRITICS_HEARD = 500, 10_000
 
 
 class Features(nn.Module):
@@ -93,7 +95,7 @@ class FastRecipe(Recipe):
         if step % (25 if step < 300 else 300) == 0:
             measured = team.mean(self._gradient_norms(batch).clamp_min(1e-9).log())
             self.log_norms.lerp_(measured, 0.25 if step else 1)
-        heard = (step - CRITICS_HEARD[0]) / (CRITICS_HEARD[1] - CRITICS_HEARD[0])
+        heard = (step * settings.batch - CRITICS_HEARD[0]) / (CRITICS_HEARD[1] - CRITICS_HEARD[0])
         heard = max(0, min(1, heard, (progress - 0.04) / 0.08 if settings.from_scratch else 1))
         torch.exp(self.log_norms[0] - self.log_norms, out=self.weights)
         for weight, (name, pull) in zip(self.weights, PULLS.items(), strict=True):
