@@ -35,11 +35,11 @@ def detail(picture: np.ndarray) -> float:
 
 
 def structure(picture: np.ndarray) -> float:
-    """How much of the fine detail lies where there are edges at a coarser scale. Added noise lies anywhere."""
+    """How far the finest gradients near each pixel run one way, as they do along an edge. In noise they do not."""
     grey = np.atleast_3d(picture).mean(2, dtype=np.float32)
-    blurs = [grey, *(cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 4))]
-    fine, coarse = (cv2.GaussianBlur(np.abs(blurs[n] - blurs[n + 1]), (0, 0), 2).ravel() for n in (0, 2))
-    return float(np.corrcoef(fine, coarse)[0, 1])
+    down, across = np.gradient(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))
+    dd, aa, da = (cv2.GaussianBlur(each, (0, 0), 2) for each in (down * down, across * across, down * across))
+    return float(np.hypot(dd - aa, 2 * da).sum() / (dd + aa).sum())
 
 
 def repetition(strip: np.ndarray, share: float) -> float:

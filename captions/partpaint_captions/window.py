@@ -5,7 +5,7 @@ import numpy as np
 
 from partpaint.framing import host
 from partpaint.framing.frame import Frame, Stencil
-from partpaint.framing.scenery.looks import spread
+from partpaint.framing.scenery.tints import spread
 from partpaint.framing.windows import Window
 
 RIM = 8  # pixels around the hole, where the pipeline's drift in colour is measured
@@ -26,7 +26,11 @@ class FineWindow:
         def framed(unknown: np.ndarray) -> Frame:
             return Frame(Stencil(window, paints, unknown, 0, coarse.info), frame.pixels)
 
-        self.frame, self.image = framed(coarse.unknown), host.cut(framed(np.zeros_like(paints)))[0]
+        # The pipeline starts from this window's fill. What else is unknown may be transparent, and must not be seen.
+        self.frame, (self.image, blank) = framed(coarse.unknown), host.cut(framed(coarse.unknown * (paints == 0)))
+        if blank.any():
+            around = spread(self.image.transpose(1, 2, 0).copy(), 1 - blank[0], max(size))
+            self.image = np.where(blank, around.transpose(2, 0, 1), self.image)
         self.extent = np.s_[: self.frame.stencil.extent[0], : self.frame.stencil.extent[1]]
         self.start = np.rint(255 * self.image.transpose(1, 2, 0)[self.extent].clip(0, 1)).astype(np.uint8)
         self.hole = np.ascontiguousarray(self.frame.stencil.mask[self.extent])

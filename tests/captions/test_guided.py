@@ -85,6 +85,14 @@ def test_the_pipeline_starts_from_our_fill_and_its_drift_in_colour_is_undone(pai
     assert difference(guided, painter.inpaint(picture, hole))[hole > 0].mean() < 1.5 * white
 
 
+def test_the_pipeline_never_sees_what_is_transparent(painter, photo, hole):
+    alpha, pipeline = np.full_like(hole, 255), Recorder()
+    alpha[:, 100:] = 0
+    for colours in (photo, np.where(alpha[..., None], photo, ~photo)):
+        painter.inpaint(np.dstack([colours, alpha]), hole, guided=Guide(pipeline), prompt="wood")
+    np.testing.assert_array_equal(*(call.image for call in pipeline.calls))
+
+
 def test_an_object_painted_into_a_clear_sky_stays(painter, hole):
     kite = Guide(Recorder(lambda picture, mask: np.where(mask[..., None], (1.0, 0, 0), picture)))
     painted = painter.inpaint(np.full((100, 150, 3), (90, 140, 230), np.uint8), hole, guided=kite, prompt="a kite")

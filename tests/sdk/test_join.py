@@ -12,7 +12,7 @@ from partpaint.framing.gaps import Gap
 from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
 from partpaint.pictures.strip import even_gaps
-from partpaint_bench.distance import against_distance, repetition, structure
+from partpaint_bench.distance import against_distance, repetition
 
 
 def sample(name, height, width):
@@ -58,7 +58,7 @@ def test_the_measures_catch_a_wash_added_noise_and_mirroring():
     wash = photo.mean(1, keepdims=True).repeat(192, 1)
     noisy = wash + np.random.default_rng(0).normal(0, 12, (128, 192, 1))
     measured = against_distance(np.hstack([photo, wash, noisy]), 192)
-    assert measured["contrast"][0] < 0.01 and measured["detail"][1] > 0.7 and structure(noisy) < 0.5 * structure(photo)
+    assert measured["contrast"][0] < 0.01 and measured["detail"][1] > 0.7 and measured["structure"][1] < 0.5
     assert repetition(np.hstack([photo, photo[:, ::-1]]), 1) > 0.99
 
 

@@ -65,8 +65,8 @@ def _table(text: str) -> Iterator[tuple[str, str]]:
     if not (separator := re.search("\t", first) or AFTER_NAME.search(first)):
         raise ValueError("its lines must be a photo's name and a caption, with a tab or a comma between them")
     # In Flickr8k.token.txt a quotation mark is part of the caption, and need not be closed.
-    quoting = csv.QUOTE_NONE if separator[0] == "\t" else csv.QUOTE_MINIMAL
-    rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator[0], quoting=quoting) if row]
+    quote = None if separator[0] == "\t" else '"'
+    rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator[0], quotechar=quote) if row]
     for name, *caption in rows if "." in rows[0][0] else rows[1:]:
         numbered = len(caption) > 1 and caption[0].strip().isdigit()  # a column that counts each photo's captions
         yield NUMBERED.sub("", name.strip()), separator[0].join(caption[numbered:])

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from partpaint.framing.gaps import Gap, step_for
 from partpaint.framing.jobs import Job, fill
-from partpaint.framing.scenery.laying import is_plain, with_scenery
+from partpaint.framing.scenery.laying import with_scenery
+from partpaint.framing.scenery.shores import Shore
 from partpaint.framing.windows import Layout
 from partpaint.pictures.residence import empty_beside
 
@@ -18,7 +19,7 @@ def by_network(gap: Gap, layout: Layout, seed: int) -> Job:
     length, step = gap.stop - gap.start, step_for(gap.unit)
     if length <= sum(gap.shores) * step:
         return fill(gap.pixels, gap.hole(), layout, seed)
-    if not gap.is_scenic and length <= FARTHEST_STEPPED * gap.unit and not is_plain(gap):
+    if not gap.is_scenic and length <= FARTHEST_STEPPED * gap.unit and not Shore(gap, gap.shores[0]).is_plain:
         return _towards_mirror(gap, layout, seed)
     return with_scenery(gap, layout, seed)
 

@@ -3,44 +3,36 @@
 import cv2
 import numpy as np
 
-from partpaint.errors import PartPaintError
 from partpaint.framing import host
-from partpaint.framing.frame import nearest_zero
-from partpaint.framing.gaps import LEAST_STEP, Gap, span
+from partpaint.framing.gaps import Gap
 from partpaint.framing.jobs import Job, fill
-from partpaint.framing.scenery.looks import vivid
 from partpaint.framing.scenery.morph import Horizons, colour_shift, progress
 from partpaint.framing.scenery.quilt import Piece, Quilt
-from partpaint.framing.scenery.stock import DEPTH, SEARCH, Stock
+from partpaint.framing.scenery.shores import Shore
+from partpaint.framing.scenery.stock import Stock
 from partpaint.framing.windows import Layout
 from partpaint.pictures.alpha import continue_alpha
-from partpaint.pictures.residence import is_on_gpu, on_host
-
-THUMBNAIL_UNIT = 144  # at most
-PLAIN = 0.1  # how far a broad patch of a plain photo may differ from the rest at its height
+from partpaint.pictures.residence import is_on_gpu
 
 
 def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
-    (unit, scale), axis = _measures(gap), gap.axis
-    colours = slice(3 if gap.pixels.shape[2] > 2 else 1)
+    shores = [Shore(gap, is_before) for is_before, known in zip((True, False), gap.shores, strict=True) if known]
+    axis, unit, scale = gap.axis, shores[0].unit, shores[0].scale
     if gap.pixels.shape[2] % 2 == 0:
         continue_alpha(gap.pixels[..., -1], gap.hole())
-    target = gap.pixels[gap.box][..., colours]
+    target = gap.pixels[gap.box][..., : shores[0].pixels.shape[2]]
     size = -(-target.shape[0] // scale), -(-target.shape[1] // scale)
 
-    befores = [before for before, shore in zip((True, False), gap.shores, strict=True) if shore]
-    photos, hiddens = zip(*(_photo(gap, before, unit, scale) for before in befores), strict=True)
-    thumbnails = [_thumbnail(photo, scale) for photo in photos]
-    horizons = Horizons(thumbnails, axis)
-    photos, thumbnails = ([horizons.level(each, n) for n, each in enumerate(both)] for both in (photos, thumbnails))
-    shift, stocks = colour_shift(thumbnails, axis, unit // scale), []
-    for index, (before, thumbnail, hidden) in enumerate(zip(befores, thumbnails, hiddens, strict=True)):
+    horizons = Horizons([shore.thumbnail for shore in shores], axis)
+    photos = [horizons.level(shore.pixels, index) for index, shore in enumerate(shores)]
+    thumbnails = [horizons.level(shore.thumbnail, index) for index, shore in enumerate(shores)]
+    shift, stocks = colour_shift(thumbnails, axis, unit), []
+    for index, (shore, thumbnail) in enumerate(zip(shores, thumbnails, strict=True)):
         corner = np.zeros(2, int)
-        corner[axis] = -thumbnail.shape[axis] if before else size[axis]
-        hidden = _reduced(hidden[..., None], scale)[..., 0]
-        stocks.append(Stock(thumbnail + (1 - 2 * index) * shift, hidden, corner, axis, unit // scale))
+        corner[axis] = -thumbnail.shape[axis] if shore.is_before else size[axis]
+        stocks.append(Stock(thumbnail + (1 - 2 * index) * shift, shore.hidden, corner, axis, unit))
 
-    quilt, painted = Quilt(size, stocks, axis, unit // scale, seed), target
+    quilt, painted = Quilt(size, stocks, axis, unit, seed), target
     if is_on_gpu(target):
         painted = np.empty(target.shape, target.dtype)
     painted[...] = 0
@@ -57,52 +49,6 @@ def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
     joins = cv2.resize(joins, None, fx=scale, fy=scale)[: target.shape[0], : target.shape[1]]
     hole[gap.box] = cv2.compare(joins, 127, cv2.CMP_GT)
     yield from fill(gap.pixels, hole, layout, seed)
-
-
-def is_plain(gap: Gap) -> bool:
-    """Whether the pieces for a gap with one side would hold only sky or texture, and so nothing to recognise."""
-    (unit, scale), before = _measures(gap), gap.shores[0]
-    thumbnail = _thumbnail(_photo(gap, before, unit, scale)[0], scale)
-    if not gap.axis:
-        thumbnail = thumbnail[:: -1 if before else 1][: round(DEPTH[1] * unit / scale)]
-    broad = vivid(cv2.blur(thumbnail, (unit // scale // 5,) * 2))
-    return bool(np.abs(broad - np.median(broad, 1, keepdims=True)).mean(2).max() < PLAIN)
-
-
-def _measures(gap: Gap) -> tuple[int, int]:
-    """The unit, and the scale of the thumbnails."""
-    unit = max(gap.unit, LEAST_STEP)
-    return unit, -(-unit // THUMBNAIL_UNIT)
-
-
-def _thumbnail(photo: np.ndarray, scale: int) -> np.ndarray:
-    thumbnail = _reduced(photo, scale) / np.float32(host.white_of(photo.dtype))
-    if not host.FLOAT_RANGE[0] <= thumbnail.min() <= thumbnail.max() <= host.FLOAT_RANGE[1]:
-        raise PartPaintError(host.OUT_OF_RANGE)
-    return thumbnail.repeat(3 // thumbnail.shape[2], 2)
-
-
-def _photo(gap: Gap, before: bool, unit: int, scale: int) -> tuple[np.ndarray, np.ndarray]:
-    """The colours on one side of the gap, in whole thumbnail pixels and a unit deep at least, and which are hidden."""
-    depth = gap.start if before else gap.pixels.shape[gap.axis] - gap.stop
-    wanted = int(np.clip(depth, unit, SEARCH * unit if gap.axis else unit)) // scale * scale
-    along = slice(max(gap.start - wanted, 0), gap.start) if before else slice(gap.stop, gap.stop + wanted)
-    pixels = on_host(gap.pixels[span(gap.axis, along)])
-    padding, lacking = [(0, -side % scale) for side in pixels.shape[:2]], wanted - pixels.shape[gap.axis]
-    padding[gap.axis] = (lacking, 0) if before else (0, lacking)
-    if np.any(padding):
-        pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric")
-    if pixels.shape[2] % 2:
-        return pixels, np.zeros(pixels.shape[:2], np.uint8)
-    pixels, hidden = pixels[..., :-1], (pixels[..., -1] == 0).view(np.uint8)
-    # What cannot be seen must not be painted from.
-    return np.zeros_like(pixels) if hidden.all() else nearest_zero(hidden, pixels) if hidden.any() else pixels, hidden
-
-
-def _reduced(pixels: np.ndarray, scale: int) -> np.ndarray:
-    plain = pixels if pixels.dtype.kind == "u" else pixels.astype(np.float32)
-    size = pixels.shape[1] // scale, pixels.shape[0] // scale
-    return np.atleast_3d(cv2.resize(plain, size, interpolation=cv2.INTER_AREA)).astype(np.float32)
 
 
 def _lay(piece: Piece, photo: np.ndarray, tint: np.ndarray, painted: np.ndarray, scale: int) -> None:

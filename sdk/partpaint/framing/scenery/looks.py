@@ -52,15 +52,5 @@ def oddness(features: np.ndarray, unit: int, edge: int | None) -> np.ndarray:
     return cv2.resize(((nearest / usual - 1).clip(0) ** 2).reshape(size[::-1]).astype(np.float32), (width, height))
 
 
-def spread(values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
-    """Carries values [H, W, 3] outwards from where they have weight, smoother the farther they go."""
-    total, weight = np.zeros_like(values), np.zeros_like(weights)
-    weighted, side = values * weights[..., None], 3
-    while side < 2 * reach:
-        weighted, weights = cv2.blur(weighted, (side, side)), cv2.blur(weights, (side, side))
-        total, weight, side = total + weighted / side, weight + weights / side, 2 * side - 1
-    return total / (weight[..., None] + 1e-6)
-
-
 def _fine(grey: np.ndarray) -> np.ndarray:
     return np.abs(grey - cv2.blur(grey, (3, 3)))

@@ -46,7 +46,8 @@ def colour_shift(thumbnails: list[np.ndarray], axis: int, unit: int) -> np.ndarr
         return np.zeros((1, 1, 3), np.float32)
     first, second = thumbnails
     if axis:
-        rows = np.median(second, 1, keepdims=True) - np.median(first, 1, keepdims=True)
+        near = unit // 2  # farther in, a subject would lend its colour
+        rows = np.median(second[:, :near], 1, keepdims=True) - np.median(first[:, -near:], 1, keepdims=True)
         return cv2.GaussianBlur(rows / 2, (0, 0), unit / 16, borderType=cv2.BORDER_REPLICATE)
     return (second[: unit // 4] - first[-(unit // 4) :]).mean((0, 1), keepdims=True) / 2
 

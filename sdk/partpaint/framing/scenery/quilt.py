@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from partpaint.framing.gaps import span
-from partpaint.framing.scenery.looks import spread, vivid
+from partpaint.framing.scenery import tints
+from partpaint.framing.scenery.looks import vivid
 from partpaint.framing.scenery.stock import Offer, Stock, Wish
 from partpaint.framing.windows import Box
 
@@ -14,11 +15,9 @@ MARGIN = 4  # pixels of each photo that pieces are matched to. No cut can be mad
 # In units:
 PIECE_HEIGHT, PIECE_WIDTH, OVERLAP = 0.6, 0.5, 0.16
 JOIN_RADIUS = 0.035
-MOST_TINT = (0.05, 0.35)  # in texture, where a larger step is another material, and in a smooth sky
-SMOOTH = 0.008  # the detail at which the first takes over
+
 JOINS = ((0.08, 1), (0.14, 2), (0.2, 3.5))  # a seam with such a step in colour is painted over, so many radii wide
-CLEAR = 0.004  # the detail of a sky that is only just clear
-HIDING = 2.0  # how large a step a rough texture hides
+HIDING = 3.5  # how large a step a rough texture hides
 SHORE_CARE = 2.5  # of the fit against a photo, where the seam is straight
 FOREIGN_COST = 8  # of a piece that lies a whole gap nearer to the other photo than to its own
 
@@ -56,10 +55,8 @@ class Quilt:
     def pieces(self) -> list[Piece]:
         """In the order in which they are laid: outwards from the photos."""
         axis, shape = self.axis, self.filled.shape
-        height = min(
-            round(PIECE_HEIGHT * self.unit),
-            *(stock.depth * 3 // 4 if not axis else stock.depth for stock in self.stocks),
-        )
+        depth = min(stock.depth for stock in self.stocks)
+        height = round(PIECE_HEIGHT * self.unit) if axis else depth * 3 // 4
         sides = np.minimum((height, round(PIECE_WIDTH * self.unit)), shape).tolist()
         spans = [
             _cover(length, side, min(round(OVERLAP * self.unit), side // 3))
@@ -74,21 +71,8 @@ class Quilt:
             # The busiest go first, since they have the fewest good matches.
             for box in sorted(boxes, key=lambda box: -self.colours[box][self.filled[box]].std(0).sum()):
                 laid.append((box, self._lay(box)))
-        ironing = self._ironing()
+        ironing = tints.ironing(self.colours, self.fixed, axis, self.unit)
         return [replace(piece, tint=piece.tint + ironing[box]) for box, piece in laid]
-
-    def _ironing(self) -> np.ndarray:
-        """A tint for the creases where two gradients meet in a clear sky."""
-        width = 2 * (self.unit // 6) + 1
-        kernel, small = ((width, 1), (3, 1)) if self.axis else ((1, width), (1, 3))
-        near = cv2.blur(self.colours, small)
-        detail = (
-            np.abs(self.colours - near).mean(2) + np.abs(near - cv2.blur(near, np.multiply(small, small))).mean(2) / 4
-        )
-        smooth = np.exp(-((cv2.blur(detail, (5, 5)) / CLEAR) ** 2))
-        away = cv2.distanceTransform((~self.fixed).view(np.uint8), cv2.DIST_L1, 3) / width
-        crease = cv2.blur(near, kernel) - near
-        return crease * (cv2.blur(cv2.erode(smooth, np.ones(kernel[::-1])), kernel) * away.clip(0, 1))[..., None]
 
     def joins(self) -> np.ndarray:
         """The part of the gap that the network must paint: seams that show, the photos' edges, and their subjects."""
@@ -109,22 +93,17 @@ class Quilt:
         old, filled = self.colours[box], self.filled[box]
         rows, columns = (slice(side.start + at, side.stop + at) for side, at in zip(box, self.corner, strict=True))
         index, offer = self._choose(box, (rows, columns))
-        (new, its_looks, unwanted), reach = (
-            self.stocks[index].take(offer, (rows, columns)),
-            filled.shape[self.axis] / (2 - self.axis),
-        )
+        new, its_looks, unwanted = self.stocks[index].take(offer, (rows, columns))
         self.owed = 0.9 * self.owed - 0.5 * offer.surplus
 
-        step = _mendable(old - new, filled)
-        tinted = new + cv2.blur(spread(step, filled.astype(np.float32), reach), (13, 13))
+        step, reach = tints.mendable(old - new, filled), filled.shape[self.axis] / (2 - self.axis)
+        tinted = new + cv2.blur(tints.spread(step, filled.astype(np.float32), reach), (13, 13))
         taken = self._cut(box, tinted)
         seam = ((cv2.dilate(taken.view(np.uint8), None) > taken) & filled).astype(np.float32)
-        fading = np.exp(-cv2.distanceTransform((seam == 0).view(np.uint8), cv2.DIST_L2, 3) / reach)
-        tint = cv2.blur(spread(step, seam, reach), (5, 5)) * fading[..., None]
-        hidden = np.minimum(self.looks[box][..., 3], its_looks[..., 3]) ** 2 * HIDING
-        misfit = cv2.blur((np.abs(vivid(old - tinted)).mean(2) - hidden) * seam, (5, 5)) / (
-            cv2.blur(seam, (5, 5)) + 1e-6
-        )
+        tint = tints.fading(step, seam, reach)
+        hidden = HIDING * np.minimum(self.looks[box][..., 3], its_looks[..., 3]) ** 2
+        shows = (np.abs(vivid(old - tinted)).mean(2) - hidden) * seam
+        misfit = cv2.blur(shows, (5, 5)) / (cv2.blur(seam, (5, 5)) + 1e-6)
         cover = np.maximum(cv2.blur(taken.astype(np.float32), (3, 3)), cv2.dilate((~filled).view(np.uint8), None))
 
         self.misfit[box] = np.where(seam, misfit, self.misfit[box] * ~taken)
@@ -163,14 +142,6 @@ class Quilt:
         finder = cv2.detail.GraphCutSeamFinder("COST_COLOR")
         masks = finder.find([255 * self.colours[wider], 255 * new], corners, masks)
         return (masks[1].get() > 0) | ~self.filled[box]
-
-
-def _mendable(step: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """As much of a step in colour as a tint can take without leaving a smudge."""
-    inner = cv2.erode(filled.view(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
-    detail = spread(np.abs(step - cv2.blur(step, (3, 3))), inner, 5).mean(2, keepdims=True)
-    most = MOST_TINT[0] + (MOST_TINT[1] - MOST_TINT[0]) * np.exp(-((detail / SMOOTH) ** 2))
-    return step.clip(-most, most)
 
 
 def _cover(length: int, side: int, overlap: int) -> list[slice]:

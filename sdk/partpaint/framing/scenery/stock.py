@@ -11,7 +11,7 @@ from partpaint.framing.windows import Box
 
 STRETCHES = (0.78, 0.88, 1.0, 1.13, 1.28)  # of the width only, so that a horizon stays where it is
 # In units:
-SEARCH = 2.5  # how far along the photo pieces are looked for
+SEARCH = (1.0, 2.5)  # how far to either side pieces are looked for: above or below the photo, and beside it
 RISE = 0.08  # how far a piece beside the photo may lie from its own height
 DEPTH = (0.15, 0.45)  # the least and most of the photo that is used above or below it
 MEMORY = 1.5  # how far away a repeat is still noticed
@@ -19,8 +19,11 @@ ECHO = 0.1  # a piece from this near its neighbour's source only continues or mi
 # Costs are added to the logarithm of a piece's mismatch.
 MISMATCH_FLOOR = 1e-4
 GOOD_ENOUGH = 0.05  # of the rows' variance: a perfect fit is little better, and is a copy
-WEAR_COST, ECHO_COST, ODD_COST, SHIFT_COST, DULL_COST, WHIM = 2.0, 1.8, 1.3, 4.0, 3.0, 0.2
+WEAR_COST, ECHO_COST, ODD_COST, SHIFT_COST, DULL_COST, WHIM = 2.0, 1.8, 1.3, 4.0, 4.0, 0.2
 UNWANTED_COST, ODD_GAIN = 12, 40
+AIM = 1.12  # of the photo's contrast and detail, since cuts and joins lose some
+MOST_MADE_UP = 1.3
+REMEMBERED = 100  # pieces
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,11 @@ class Stock:
         edge = None if axis else 0 if corner[0] >= 0 else -1
         self.oddness = oddness(np.dstack([colours, self.looks[..., 3]]), unit, edge)
         self.unwanted = np.maximum(hidden, subjects(colours, unit) if axis else 0)
-        # A subject's contrast must not be asked of the pieces, or they would have to bring it.
-        wanted = self.unwanted < 0.5
+        # A subject lends no contrast to a piece. The livelier parts of its background make up for some of that.
+        wanted, own = self.unwanted < 0.5, self.liveliness.mean((0, 1))
         self.liveliness[~wanted] = self.liveliness[wanted].mean(0) if wanted.any() else 0
+        self.aim = AIM * np.clip(own / (self.liveliness.mean((0, 1)) + 1e-6), 1, MOST_MADE_UP)
+        self.liveliness_by_row = self.liveliness.mean(1)
         self.profile = self.looks.mean(1)
         self.variance = ((self.looks - self.profile[:, None]) ** 2).sum(2).mean(1)
         self.depth = len(colours) if edge is None else self._depth(edge)
@@ -73,7 +78,7 @@ class Stock:
         tops = np.arange(max(level - rise, 0), min(level + rise, last) + 1)
         rows, own_rows = slice(tops[0], tops[-1] + height), slice(level, level + height)
         nearest = np.clip(centre[1] - self.corner[1], 0, self.colours.shape[1])
-        near = abs(self.columns - nearest) < SEARCH * self.unit
+        near = abs(self.columns - nearest) < SEARCH[self.axis] * self.unit
         columns, variants = self.columns[near], self.variants[near]
         whole = columns.round().astype(int).clip(0, self.colours.shape[1] - 1)
 
@@ -92,12 +97,11 @@ class Stock:
         cost += ODD_COST * np.log1p(ODD_GAIN * mean_of(self.oddness[rows]).clip(0))
         cost += UNWANTED_COST * mean_of(self.unwanted[rows])
         cost += SHIFT_COST * self._shift(own_rows, tops)[:, None]
-        surplus = (mean_of(self.liveliness[rows]) - self.liveliness[own_rows].mean((0, 1))) / (
-            self.liveliness.mean((0, 1)) + 1e-3
-        )
+        lively = mean_of(self.liveliness[rows]) - self.aim * self.liveliness_by_row[own_rows].mean(0)
+        surplus = lively / (self.liveliness_by_row.mean(0) + 1e-3)
         cost += DULL_COST * self.axis * ((surplus - owed) ** 2).sum(2)
-        firsts, lasts = variants[: cost.shape[1]], variants[width - 1 :]
-        cost += np.where(firsts == lasts, WHIM * random.standard_normal(2 * len(STRETCHES))[firsts], np.inf)
+        whims = WHIM * random.standard_normal(len(columns)).repeat(self.unit // 4)[: cost.shape[1]]
+        cost += np.where(variants[: cost.shape[1]] == variants[width - 1 :], wish.care * whims, np.inf)
         top, left = np.unravel_index(cost.argmin(), cost.shape)
         chosen = slice(tops[top], tops[top] + height)
         return Offer(float(cost[top, left]), chosen, columns[left : left + width], surplus[top, left])
@@ -105,7 +109,7 @@ class Stock:
     def take(self, offer: Offer, box: Box) -> list[np.ndarray]:
         """The piece's colours, its looks, and what in it must be painted over."""
         used = slice(max(int(offer.columns.min()), 0), int(offer.columns.max()) + 1)
-        self.uses = [*self.uses[-200:], ((offer.rows, used), _centre(box))]
+        self.uses = [*self.uses[-REMEMBERED:], ((offer.rows, used), _centre(box))]
         return [
             resample(each[offer.rows], offer.columns) for each in (self.colours, self.looks, self.unwanted[..., None])
         ]

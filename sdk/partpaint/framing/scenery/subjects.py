@@ -26,7 +26,8 @@ def subjects(colours: np.ndarray, unit: int) -> np.ndarray:
     cores = np.unique(labels[standing_out > CORE])
     widths, heights, areas = stats[cores, cv2.CC_STAT_WIDTH :].T
     is_bold = np.bincount(labels.ravel(), standing_out.ravel())[cores] > BOLD * areas
-    found = np.isin(labels, cores[(widths <= WIDEST * CELLS) | (is_bold & (heights > 0.75 * widths))])
+    is_compact = (widths <= WIDEST * CELLS) | (is_bold & (heights > 0.75 * widths))
+    found = np.isin(labels, cores[is_compact & (widths < (1 - SIDE_SHARE) * size[0])])
     return cv2.resize(cv2.dilate(found.view(np.uint8), None), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
