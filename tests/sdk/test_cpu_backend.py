@@ -39,6 +39,12 @@ def test_skipping_what_is_known_changes_no_pixel_of_the_hole(both, squares):
     assert worst_error(*both, (image, mask, noise)) < 0.01
 
 
+def test_a_window_of_several_bands_with_an_odd_count_of_tiles(both):
+    image, mask, noise = sample_inputs(both[0].info, 1, 192, 320)
+    mask[..., 100:103, 100:103] = 1
+    assert worst_error(*both, (image, mask, noise)) < 0.01
+
+
 @pytest.mark.parametrize("change", ["inlined", "another activation", "a dilated convolution"])
 def test_a_graph_that_another_tool_has_changed_still_runs(change):
     model = Model.load()

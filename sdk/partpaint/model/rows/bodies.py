@@ -46,15 +46,15 @@ _TO_PLANES = """ToPlanes (rows, size) => (planes) {
 }"""
 
 _WINOGRAD_CONV = """WinogradConv (x, reads, places, shape, filters, bias, inward, outward) => (y) {
-    matrix = Constant <value = int64[2] {0, -1}> ()
-    tiles = Scan <num_scan_inputs = 1, body = band (int32[taps, count] these) => (float[area, values] results) {
+    matrices = Constant <value = int64[3] {0, 0, -1}> ()
+    tiles = Scan <num_scan_inputs = 1, body = band (int32[lanes, taps, n] these) => (float[lanes, area, m] results) {
         gathered = Gather (x, these)
-        flat = Reshape (gathered, matrix)
+        flat = Reshape (gathered, matrices)
         transformed = MatMul (inward, flat)
         stack_shape = Shape (gathered)
         stack = Reshape (transformed, stack_shape)
         products = MatMul (stack, filters)
-        flat_products = Reshape (products, matrix)
+        flat_products = Reshape (products, matrices)
         results = MatMul (outward, flat_products)
     }> (reads)
     rows = Reshape (tiles, shape)
@@ -125,8 +125,8 @@ _TRANSMIT = """RowTransmit (x, known, members, places) => (moved, source) {
     tiny = Constant <value = float {0.000001}> ()
     zero = Constant <value = int64 {0}> ()
     one = Constant <value = int64 {1}> ()
-    block = Constant <value = int64[1] {256}> ()
-    almost_block = Constant <value = int64[1] {255}> ()
+    block = Constant <value = int64[1] {512}> ()
+    almost_block = Constant <value = int64[1] {511}> ()
     second = Constant <value = int64[1] {1}> ()
     vector = Constant <value = int64[1] {-1}> ()
     cover = Reshape (known, vector)
@@ -163,7 +163,7 @@ _TRANSMIT = """RowTransmit (x, known, members, places) => (moved, source) {
         query_rows = Gather (x, query_members)
         queries = Flatten (query_rows)
         scores = MatMul (queries, keys)
-        top, best = TopK <axis = 1> (scores, second)
+        best = ArgMax <axis = 1> (scores)
         best_keys = Reshape (best, vector)
         best_cells = Gather (key_cells, best_keys)
         after = ScatterElements (before, these, best_cells)

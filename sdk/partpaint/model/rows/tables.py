@@ -96,13 +96,15 @@ class Tiles(Table):
         rows, columns, taps = reads.shape
         chosen = np.arange(rows * columns) if chosen is None else chosen
         bands = max(1, min(len(chosen) * taps * self.channels // BAND_VALUES, len(chosen) // LEAST_BAND))
-        length = -(-len(chosen) // bands)
-        reads = reads.reshape(-1, taps)[np.resize(chosen, bands * length)].reshape(bands, length, taps)
+        # With a band in halves, each thread keeps its own tiles from step to step, and they stay in its cache.
+        lanes = 2 if tile > 1 and len(chosen) >= LEAST_BAND else 1
+        length = -(-len(chosen) // (bands * lanes))
+        reads = reads.reshape(-1, taps)[np.resize(chosen, bands * lanes * length)].reshape(bands, lanes, length, taps)
         order = np.zeros(rows * columns, np.int32)
         order[chosen] = np.arange(len(chosen))
         places = (order + order // length * length * (tile * tile - 1))[:, None] + length * _positions(1, tile * tile)
         places = _by_position(places.reshape(rows, columns, tile, tile), height // self.step, width // self.step)
-        return np.ascontiguousarray(reads.swapaxes(1, 2) if tile > 1 else reads), places
+        return np.ascontiguousarray(reads.swapaxes(2, 3) if tile > 1 else reads[:, 0]), places
 
 
 @lru_cache(256)
