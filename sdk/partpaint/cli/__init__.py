@@ -10,7 +10,11 @@ import click
 
 from partpaint.cli.build import build
 from partpaint.cli.doctor import doctor
+from partpaint.cli.join import blend, panorama
 from partpaint.cli.paint import inpaint, outpaint
+from partpaint.cli.serve import serve
+from partpaint.cli.tune import tune
+from partpaint.cli.video import video
 from partpaint.errors import PartPaintError, gpu_errors
 
 PLUGINS = "partpaint.commands"  # the entry points through which packages that import the SDK add commands
@@ -36,7 +40,9 @@ class Commands(click.Group):
 
 
 @click.group(
-    cls=Commands, commands=[inpaint, outpaint, build, doctor], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    commands=[inpaint, outpaint, blend, panorama, video, serve, build, tune, doctor],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="partpaint")
 def main() -> None:
