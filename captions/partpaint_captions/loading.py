@@ -1,5 +1,6 @@
 """What loading a captioner and a pipeline have in common."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,6 +21,7 @@ def quieten() -> None:
     for library in (transformers.logging, diffusers.utils.logging):
         library.set_verbosity_error()
         library.disable_progress_bar()
+    warnings.filterwarnings("ignore", module="huggingface_hub|diffusers|transformers|peft")
     huggingface_hub.utils.enable_progress_bars()
 
 

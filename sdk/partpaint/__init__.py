@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from partpaint.errors import PartPaintError
-from partpaint.guide import Guide
 
 if TYPE_CHECKING:
+    from partpaint.guide import Guide
     from partpaint.painter import Painter
     from partpaint.video.stream import VideoStream
 
 __all__ = ["Guide", "Painter", "PartPaintError", "VideoStream"]
 
 # Imported on first use, so that `partpaint --help` loads neither NumPy nor OpenCV.
-_HOMES = {"Painter": "partpaint.painter", "VideoStream": "partpaint.video.stream"}
+_HOMES = {"Guide": "partpaint.guide", "Painter": "partpaint.painter", "VideoStream": "partpaint.video.stream"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from partpaint.framing.scenery.stock import DEPTH, SEARCH
 from partpaint.pictures.residence import on_host
 
 THUMBNAIL_UNIT = 144  # at most
-PLAIN = 0.1  # how far a broad patch of a plain photo may differ from the rest at its height
+PLAIN = 0.12  # how far a broad patch of a plain photo may differ from the rest at its height
 
 
 class Shore:
