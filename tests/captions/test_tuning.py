@@ -103,6 +103,12 @@ def test_tuning_raises_cider_and_saves_a_model_that_guided_loads(tmp_path, tune,
     assert captions[0].startswith("red")
 
 
+def test_a_damaged_photo_is_named_and_passed_over(tmp_path, tune, caplog):
+    (tmp_path / "3.png").write_bytes(b"\x89PNG")
+    succeed(*tune("run", 4))
+    assert "passing over 3.png" in caplog.text
+
+
 def test_a_resumed_run_is_the_run_that_never_stopped(tmp_path, tune):
     for name, steps in (("whole", 5), ("parts", 2)):
         succeed(*tune(name, steps))

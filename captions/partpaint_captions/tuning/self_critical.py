@@ -68,12 +68,12 @@ def _train(policy: Policy, examples: list[Example], run: Run, steps: int, settin
             example = examples[np.random.default_rng((settings.seed, 1, epoch)).permutation(len(examples))[place]]
             random = np.random.default_rng((settings.seed, 2, index))
             torch.manual_seed(random.integers(1 << 62))
-            picture = masked_photo(example.photo, random)
-            rewards.append(add_gradients(policy, picture, example.references, cider, settings.samples))
+            if picture := masked_photo(example.photo, random):
+                rewards.append(add_gradients(policy, picture, example.references, cider, settings.samples))
         torch.nn.utils.clip_grad_norm_(policy.weights.values(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
-        progress.set_postfix(cider=f"{np.mean(rewards):.2f}")
+        progress.set_postfix(cider=f"{np.mean(rewards or [0]):.2f}")
         if step + 1 == steps or time.monotonic() - saved_at > SAVE_SECONDS:
             run.save_state(steps=step + 1, weights=policy.weights, optimiser=optimiser.state_dict())
             saved_at = time.monotonic()
@@ -93,15 +93,16 @@ def add_gradients(policy: Policy, picture: Image.Image, references: list[str], c
 
 
 def _score(policy: Policy, examples: list[Example], seed: int) -> dict[str, Any]:
-    cider, photos = Cider([example.references for example in examples]), []
+    cider, photos, scores = Cider([example.references for example in examples]), [], []
     for index, example in enumerate(tqdm(examples, "scoring", unit="photo", disable=None)):
-        picture = masked_photo(example.photo, np.random.default_rng((seed, 3, index)))
-        with policy.adapted.disable_adapter():
-            before = policy.captioner.describe(picture)
-        photos.append({"photo": example.photo.name, "before": before, "after": policy.captioner.describe(picture)})
-    befores, afters = (
-        np.array([cider.score(photo[when], each.references) for photo, each in zip(photos, examples, strict=True)])
-        for when in ("before", "after")
-    )
+        if picture := masked_photo(example.photo, np.random.default_rng((seed, 3, index))):
+            with policy.adapted.disable_adapter():
+                before = policy.captioner.describe(picture)
+            after = policy.captioner.describe(picture)
+            photos.append({"photo": example.photo.name, "before": before, "after": after})
+            scores.append([cider.score(caption, example.references) for caption in (before, after)])
+    if len(photos) < 2:
+        raise PartPaintError("fewer than two of the held-out photos can be read: mend them, and run this again")
+    befores, afters = np.transpose(scores)
     error = (afters - befores).std(ddof=1) / np.sqrt(len(photos))
     return {"before": befores.mean(), "after": afters.mean(), "standard_error": error, "captions": photos}
