@@ -154,7 +154,7 @@ def test_two_processes_under_torchrun_end_with_identical_weights(photos, tmp_pat
 
 
 def test_the_paper_recipe_lowers_its_losses_at_the_papers_weights(photos, tmp_path):
-    settings = Settings("paper", "scratch", size=128, width=4, batch=1, rate=30)
+    settings = Settings("paper", "scratch", size=128, width=4, batch=1, rate=10)
     training = Run(settings, Session(photos, tmp_path, steps=1), CPU)
     trainer, (batch, _) = training.trainer, training.batches[0]
     with torch.no_grad():
@@ -163,11 +163,12 @@ def test_the_paper_recipe_lowers_its_losses_at_the_papers_weights(photos, tmp_pa
     assert total == pytest.approx(
         0.001 * kl + 0.1 * adversarial + 10 * reconstruction + 10 * perceptual + 250 * style + critics
     )
-    for _ in range(10):
+    for _ in range(24):
         trainer.take_step(batch, 0)
     with torch.no_grad():
         total_after, after = trainer.recipe(batch)
-    assert total_after < 0.95 * total and after[2] < 0.8 * reconstruction and after[-1] < critics
+    assert total_after < 0.95 * total and after[2] < 0.8 * reconstruction
+    assert (after < before)[2:].all()
 
 
 def test_the_fast_step_never_waits_for_the_device():
@@ -245,6 +246,22 @@ def test_held_out_photos_are_not_trained_on_and_stay_held_out(paper_run, photos,
     assert len(before) == 1 and held_out() == before
 
 
+def test_masks_and_held_out_photos_inside_the_folder_are_not_trained_on(photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    succeed("masks", "gap", "--count", 1, "--size", "128x128", "-o", folder / "masks")
+    settings = Settings("paper", "scratch", size=128, width=2, masks=str(folder / "masks"))
+    training = Run(settings, Session(folder, tmp_path / "run", held_out=folder / "more", steps=1), CPU)
+    assert sorted(training.photos.training) == ["astronaut.webp", "chelsea.png", "coffee.jpg", "cut-short.jpg"]
+    assert len(training.held_out) == 3
+    np.testing.assert_array_equal(training.batches[0][0].hole[1], np.array(Image.open(folder / "masks/000000.png")) > 0)
+
+
+def test_a_short_paper_run_exports_and_paints(paper_run, photo, hole):
+    succeed("export", paper_run, "-o", paper_run / "paper.onnx")
+    with Painter(paper_run / "paper.onnx", "cpu") as painter:
+        assert (painter.inpaint(photo, hole) != photo).any(2)[hole > 0].mean() > 0.99
+
+
 def test_a_finished_run_can_be_extended_and_keeps_its_end(paper_run, photos):
     assert list(contents(paper_run)) == ["step-0000002.safetensors", "step-0000003-final.safetensors"]
     assert "is finished" in succeed("train", photos, "-o", paper_run, *PAPER, "--steps", 3).stdout
@@ -313,6 +330,7 @@ def test_bad_starts_are_refused_before_anything_is_written(paper_run, photos, tm
         ((photos, "--from", paper_run), "--recipe paper trains"),
         ((photos, "--recipe", "paper", "--from", paper_run, "--size", 256), "only --size 128"),
         ((photos, "--ablate", "attention"), "--recipe paper"),
+        ((photos, "--held-out", photos), "another folder"),
         ((photos, "--size", 100), "multiple of 64"),
         ((photos, "--minutes", "nan"), "finite"),
         ((photos, "--masks", "circles"), "neither a folder"),

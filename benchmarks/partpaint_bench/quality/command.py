@@ -53,7 +53,7 @@ def evaluate(
         raise PartPaintError(f"{save} is not an empty folder: choose a new one for --save")
     if sheet:
         format_for(sheet)
-    every = list_pictures(photos, skip=results or masks, only=listing)
+    every = list_pictures(photos, skip=(results, masks), only=listing)
     names = sorted(every, key=name_hash)[:limit]
     read = [folder / name for folder in (photos, masks, results) if folder for name in list_pictures(folder)]
     refuse_to_overwrite(filter(None, [json_path, sheet]), [model, listing, *read])

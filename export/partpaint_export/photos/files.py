@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 import cv2
@@ -15,12 +16,16 @@ from partpaint.framing.host import FLOAT_RANGE, white_of
 from partpaint.pictures import cmyk
 
 
-def list_pictures(folder: Path, *, skip: Path | None = None, only: Path | None = None) -> list[str]:
-    """The pictures at any depth, relative to the folder. `only` is a text file with one to keep on each line."""
+def list_pictures(folder: Path, *, skip: Iterable[Path | None] = (), only: Path | None = None) -> list[str]:
+    """The pictures at any depth, relative to the folder, but for those in `skip`. `only` is a list of some to keep."""
     if not folder.is_dir():
         raise PartPaintError(f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}")
-    tasks, _ = list_tasks(folder, None, skip or Path(os.devnull), seeds=range(0))
-    names = [task.picture.relative_to(folder).as_posix() for task in tasks]
+    tasks, _ = list_tasks(folder, None, Path(os.devnull), seeds=range(0))
+    root, others = folder.resolve(), [other.resolve() for other in skip if other]
+    skipped = tuple(f"{other.relative_to(root).as_posix()}/" for other in others if root in other.parents)
+    names = [name for task in tasks if not (name := task.picture.relative_to(folder).as_posix()).startswith(skipped)]
+    if not names:
+        raise PartPaintError(f"there are no pictures in {folder} but those in {', '.join(skipped)}")
     return _listed(names, only, folder) if only else names
 
 

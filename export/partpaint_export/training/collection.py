@@ -25,12 +25,21 @@ class Collection:
 
     @classmethod
     def gather(
-        cls, session: Session, reader: ReducedPhotos, earlier: dict[str, Any] | None, skip: Callable[[str], None]
+        cls,
+        session: Session,
+        masks: Path | None,
+        reader: ReducedPhotos,
+        earlier: dict[str, Any] | None,
+        skip: Callable[[str], None],
     ) -> "Collection":
-        names = sorted(list_pictures(session.photos, skip=session.held_out, only=session.listing), key=name_hash)
+        names = sorted(
+            list_pictures(session.photos, skip=(session.held_out, masks), only=session.listing), key=name_hash
+        )
         if earlier:
             _check_same_photos(session, names, earlier)
         if session.held_out:
+            if session.held_out.resolve() == session.photos.resolve():
+                raise PartPaintError("--held-out must be another folder than the one that is trained on")
             folder, count = session.held_out, MOST_HELD_OUT
             candidates = sorted(list_pictures(folder), key=name_hash)
         else:

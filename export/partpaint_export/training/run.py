@@ -6,12 +6,14 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from threading import Event
 
 import torch
 
 from partpaint.errors import PartPaintError
 from partpaint_export.checkpoints import describe
+from partpaint_export.masks import KINDS
 from partpaint_export.training import setup, team
 from partpaint_export.training.batches import Batch, Batches
 from partpaint_export.training.checkpoint import Checkpoint
@@ -38,7 +40,8 @@ class Run:
             settings.check_against(resumed.settings, session.run)
 
         reader = ReducedPhotos(max(settings.photo_side, settings.size), self.folder.cache)
-        self.photos = Collection.gather(session, reader, resumed.photos if resumed else None, self.skipped)
+        masks = None if settings.masks in KINDS else Path(settings.masks)
+        self.photos = Collection.gather(session, masks, reader, resumed.photos if resumed else None, self.skipped)
         self.batches = Batches(session.photos, self.photos.training, reader, settings, generator.info)
         self.held_out = [batch.to(device) for batch in self.batches.held_out(self.photos.held_out)]
         if not (team.agree_on(resumed.step if resumed else 0) and team.agree_on(len(self.photos.training))):
@@ -78,9 +81,8 @@ class Run:
                 self.trainer.compile(first)
             speed = self._loop(itertools.chain([first], batches), stack.enter_context(_interruption()))
         skipped = f", skipped {len(self.skipped.reasons)} unreadable files" if self.skipped.reasons else ""
-        then = f"partpaint export {session.run} -o model.onnx" if self.progress == 1 else "the same command resumes it"
-        then = f"partpaint evaluate --model {session.run}" if self.settings.ablations and self.progress == 1 else then
-        self._say(f"saved step {self.trainer.step} ({speed:.4g} pictures a second{skipped}). Next: {then}")
+        then = "" if self.progress == 1 else ". The same command resumes it"
+        self._say(f"saved step {self.trainer.step} in {session.run} ({speed:.4g} pictures a second{skipped}){then}")
         return self.progress == 1
 
     def _announce(self) -> None:

@@ -23,7 +23,7 @@ class Trainer:
         self.device = next(recipe.parameters()).device
         self._objective: Callable[[Batch], tuple[Tensor, Tensor]] = recipe
         if team.size() > 1:
-            self._objective = DistributedDataParallel(recipe, broadcast_buffers=False)
+            self._objective = DistributedDataParallel(recipe)
         self._update: Callable[[Batch], None] = self._descend
         self._sums, self._summed = torch.zeros(len(recipe.terms), device=self.device), 0
 

@@ -28,12 +28,6 @@ class PaperRecipe(Recipe):
         self.generator, width = generator, generator.head.in_channels
         self.critics = nn.ModuleDict({"whole": TwoScaleCritic(width), "region": TwoScaleCritic(width)})
         self.frozen = Vgg(list(VGG_WEIGHTS))
-        if settings.from_scratch:
-            for layer in generator.modules():
-                if isinstance(layer, nn.Conv2d):
-                    nn.init.xavier_normal_(layer.weight, gain=0.02)
-                    if layer.bias is not None:
-                        nn.init.zeros_(layer.bias)
         self.to(device)
         self.optimisers = [
             adam(generator.parameters(), GENERATOR_RATE * settings.rate, BETAS),
