@@ -39,7 +39,7 @@ def structure(picture: np.ndarray) -> float:
     grey = np.atleast_3d(picture).mean(2, dtype=np.float32)
     down, across = np.gradient(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))
     dd, aa, da = (cv2.GaussianBlur(each, (0, 0), 2) for each in (down * down, across * across, down * across))
-    return float(np.hypot(dd - aa, 2 * da).sum() / (dd + aa).sum())
+    return float(np.hypot(dd - aa, 2 * da).sum() / ((dd + aa).sum() + 1e-9))
 
 
 def repetition(strip: np.ndarray, share: float) -> float:

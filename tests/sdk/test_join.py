@@ -74,6 +74,13 @@ def test_a_subject_is_left_out_even_when_every_piece_holds_some_of_it(painter):
     assert painter.panorama(picture, 640)[:, :240, 0].max() < 170
 
 
+@pytest.mark.parametrize("place", [(12, 130), (100, 30)])
+def test_a_small_thing_that_stands_alone_is_not_repeated(painter, place):
+    picture = cv2.circle(landscape(160, 200, 40), place, 4, (250, 30, 30), -1)
+    strip = painter.panorama(picture, 1000).astype(int)
+    assert (np.delete(strip[..., 0] - strip[..., 1], np.s_[400:600], 1) < 100).all()
+
+
 def test_a_portrait_made_wide_holds_no_copy_of_its_sitter(painter):
     portrait = sample("astronaut", 256, 256)[:, 40:184]
     wide, face = painter.outpaint(portrait, aspect="16:9"), portrait[30:90, 50:95]

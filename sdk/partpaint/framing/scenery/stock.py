@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from partpaint.framing.scenery.looks import liveliness, looks, oddness
-from partpaint.framing.scenery.subjects import subjects
+from partpaint.framing.scenery.subjects import landmarks, subjects
 from partpaint.framing.windows import Box
 
 STRETCHES = (0.78, 0.88, 1.0, 1.13, 1.28)  # of the width only, so that a horizon stays where it is
@@ -53,8 +53,9 @@ class Stock:
         edge = None if axis else 0 if corner[0] >= 0 else -1
         self.oddness = oddness(np.dstack([colours, self.looks[..., 3]]), unit, edge)
         self.unwanted = np.maximum(hidden, subjects(colours, unit) if axis else 0)
+        self.painted_out = np.maximum(self.unwanted, landmarks(colours, unit))[..., None]
         # A subject lends no contrast to a piece. The livelier parts of its background make up for some of that.
-        wanted, own = self.unwanted < 0.5, self.liveliness.mean((0, 1))
+        wanted, own = self.painted_out[..., 0] < 0.5, self.liveliness.mean((0, 1))
         self.liveliness[~wanted] = self.liveliness[wanted].mean(0) if wanted.any() else 0
         self.aim = AIM * np.clip(own / (self.liveliness.mean((0, 1)) + 1e-6), 1, MOST_MADE_UP)
         self.liveliness_by_row = self.liveliness.mean(1)
@@ -110,9 +111,7 @@ class Stock:
         """The piece's colours, its looks, and what in it must be painted over."""
         used = slice(max(int(offer.columns.min()), 0), int(offer.columns.max()) + 1)
         self.uses = [*self.uses[-REMEMBERED:], ((offer.rows, used), _centre(box))]
-        return [
-            resample(each[offer.rows], offer.columns) for each in (self.colours, self.looks, self.unwanted[..., None])
-        ]
+        return [resample(each[offer.rows], offer.columns) for each in (self.colours, self.looks, self.painted_out)]
 
     def _depth(self, edge: int) -> int:
         """How many rows are like those at the top or bottom edge. Pieces from deeper in would put a lake in the sky."""

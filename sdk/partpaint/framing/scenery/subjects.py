@@ -10,6 +10,8 @@ SIDE_SHARE = 0.1  # of the width, at each side, is taken for background
 CORE, FRINGE, BOLD = 0.19, 0.09, 0.17  # how far a subject stands out at its middle, at its edge, and all over
 WIDEST = 1.0  # in units. What is wider is a part of the scene, such as a lake, unless it is tall and bold
 MOST_COMPARED = 512
+LANDMARK, FEW = 0.2, 6  # the largest in units, and the most in a square unit
+PLAINLY_SEEN, ALONE = 15, 3.3  # how far one stands out: in levels, and then as a multiple of what is usual around it
 
 
 def subjects(colours: np.ndarray, unit: int) -> np.ndarray:
@@ -48,3 +50,20 @@ def _unlike_sides(cells: np.ndarray) -> np.ndarray:
     background = np.random.default_rng(0).permutation(background)[:MOST_COMPARED]
     distances, _ = cv2.batchDistance(placed.reshape(-1, 4), background, cv2.CV_32F, K=min(8, len(background)))
     return distances.mean(1).reshape(height, width)
+
+
+def landmarks(colours: np.ndarray, unit: int) -> np.ndarray:
+    """1 on small things that stand alone, such as a rock in a field. Seen twice, they give a repeat away."""
+    levels, side = (255 * vivid(colours).clip(0, 1)).astype(np.uint8), 2 * round(LANDMARK * unit / 2) + 1
+    departure = cv2.GaussianBlur(cv2.absdiff(levels, cv2.medianBlur(levels, side)).max(2), (0, 0), 1.0)
+    usual = cv2.medianBlur(departure, 2 * side + 1).astype(np.float32)
+    standing_out = (departure - np.float32(PLAINLY_SEEN)) / (usual + 1)
+    found = np.zeros(standing_out.shape, bool)
+    for level in (ALONE, 3 * ALONE):  # the higher parts a bold thing from fainter ones that touch it
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((standing_out > level / 3).view(np.uint8))
+        cores = np.unique(labels[standing_out > level])
+        is_small = stats[cores, cv2.CC_STAT_WIDTH : cv2.CC_STAT_AREA].max(1, initial=0) < 1.3 * side
+        cores = cores[is_small & (stats[cores, cv2.CC_STAT_AREA] >= side)]
+        if len(cores) <= FEW * colours.shape[0] * colours.shape[1] / unit**2:  # many make a texture
+            found |= np.isin(labels, cores)
+    return cv2.dilate(found.view(np.uint8), None)
