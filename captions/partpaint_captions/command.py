@@ -9,16 +9,14 @@ from partpaint.cli import options
 from partpaint.errors import needs_extra
 from partpaint.guide import Guide
 
-POSITIVE = click.IntRange(min=1)
-
 
 @click.command("tune-captioner", context_settings={"show_default": True})
 @click.argument("photos", type=options.PATH)
 @click.argument("captions", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The run's folder. One that is there resumes.")
 @click.option("--captioner", default=Guide.captioner, metavar="NAME", help="The model to tune, by name or folder.")
-@click.option("--steps", type=POSITIVE, default=1000, metavar="N", help="In all, counting those already done.")
-@click.option("--batch", type=POSITIVE, default=8, metavar="N", help="Photos in a step.")
+@click.option("--steps", type=options.POSITIVE, default=1000, metavar="N", help="In all, counting those already done.")
+@click.option("--batch", type=options.POSITIVE, default=8, metavar="N", help="Photos in a step.")
 @click.option("--samples", type=click.IntRange(1, 64), default=4, metavar="N", help="Captions sampled for each photo.")
 @click.option("--learning-rate", type=click.FloatRange(0, 1, min_open=True), default=1e-4, metavar="R")
 @click.option("--held-out", type=click.IntRange(min=2), default=200, metavar="N", help="Photos kept for scoring.")

@@ -10,15 +10,14 @@ import click
 from partpaint.cli import options
 from partpaint.errors import PartPaintError, needs_extra
 
-POSITIVE = click.IntRange(min=1)
 SUITES = ("network", "transmit", "pictures", "startup")
 
 
 @click.command()
 @click.argument("suites", type=click.Choice(SUITES), nargs=-1)
 @options.model
-@click.option("--size", "sizes", type=POSITIVE, multiple=True, metavar="PX", help="[default: the trained size]")
-@click.option("--batch", "batches", type=POSITIVE, multiple=True, default=[1], metavar="N", help="[default: 1]")
+@click.option("--size", "sizes", type=options.POSITIVE, multiple=True, metavar="PX", help="[default: the trained size]")
+@click.option("--batch", "batches", type=options.POSITIVE, multiple=True, default=[1], metavar="N", help="[default: 1]")
 @click.option(
     "--mask", "masks", multiple=True, default=["four-side"], metavar="KIND",
     help="hole, a kind that `partpaint masks` makes, or a folder.  [default: four-side]",

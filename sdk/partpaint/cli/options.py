@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is our one-line error, not a usage message
-COUNT = click.IntRange(min=0)
+COUNT, POSITIVE = click.IntRange(min=0), click.IntRange(min=1)
 
 
 class Numbers(click.ParamType):
@@ -44,6 +44,9 @@ def _set_verbosity(ctx: click.Context, param: click.Parameter, verbose: bool) ->
 
 
 model = click.option("--model", type=PATH, help="An exported .onnx or a built .engine.  [default: the bundled model]")
+backend = click.option("--backend", default="auto", help="auto, cpu, cuda, tensorrt or onnx-cuda.")
+seed = click.option("--seed", type=COUNT, default=0, metavar="N", help="Each seed gives another fill.")
+boxes = click.option("--box", "boxes", type=Numbers("X,Y,W,H", ","), multiple=True, help="Paint this box. Repeatable.")
 verbose = click.option(
     "-v",
     "--verbose",

@@ -20,14 +20,14 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(
         (
             click.option("-o", "--output", type=options.PATH, required=True, help="A file, or a folder."),
-            click.option("--seed", type=options.COUNT, default=0, metavar="N", help="Each seed gives another fill."),
+            options.seed,
             click.option(
                 "--variations", type=click.IntRange(1, 1000), default=1, metavar="N",
                 help="Write N fills, from seeds in turn, as NAME.seedK.EXT.",
             ),
             click.option("--skip-existing", is_flag=True, help="Leave outputs that are already there."),
             options.model,
-            click.option("--backend", default="auto", help="auto, cpu, cuda, tensorrt or onnx-cuda."),
+            options.backend,
             click.option(
                 "--max-megapixels", type=click.FloatRange(0, min_open=True), default=MAX_MEGAPIXELS, metavar="N",
                 help=f"Refuse larger pictures.  [default: {MAX_MEGAPIXELS:g}]",
@@ -43,7 +43,7 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("image", type=options.PATH)
 @click.argument("mask", type=options.PATH, required=False)
-@click.option("--box", "boxes", type=options.Numbers("X,Y,W,H", ","), multiple=True, help="Paint this box. Repeatable.")
+@options.boxes
 @click.option(
     "--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole, to take an object's rim too."
 )

@@ -20,7 +20,7 @@ POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 takes a free one.")
 @click.option("--token", envvar="PARTPAINT_TOKEN", show_envvar=True, help="What clients must send, to be served.")
 @options.model
-@click.option("--backend", default="auto", help="auto, cpu, cuda, tensorrt or onnx-cuda.")
+@options.backend
 @click.option(
     "--max-megapixels", type=POSITIVE, default=Limits.max_megapixels, metavar="N",
     help="Refuse larger pictures, and hold no more than this decoded at one time.",

@@ -8,16 +8,14 @@ import click
 from partpaint.cli import options
 from partpaint.errors import PartPaintError
 
-POSITIVE = click.IntRange(min=1)
-
 
 @click.command()
 @options.model
 @click.option(
-    "--size", "sizes", type=POSITIVE, multiple=True, metavar="PX",
+    "--size", "sizes", type=options.POSITIVE, multiple=True, metavar="PX",
     help="A window side. Repeatable; every pair of them is tuned.  [default: all that painting uses]",
 )  # fmt: skip
-@click.option("--batch", "batches", type=POSITIVE, multiple=True, default=[1], metavar="N", help="Repeatable.")
+@click.option("--batch", "batches", type=options.POSITIVE, multiple=True, default=[1], metavar="N", help="Repeatable.")
 @options.verbose
 def tune(model: Path | None, sizes: tuple[int, ...], batches: tuple[int, ...]) -> None:
     """Find the cuda backend's fastest tiles on this GPU, and cache them."""

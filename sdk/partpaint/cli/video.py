@@ -18,17 +18,17 @@ MAX_MEGAPIXELS = 70.0  # twice 8K. A few dozen frames are in memory at a time
 @click.argument("source", metavar="VIDEO", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="An .mp4, .mov, .mkv or .webm file.")
 @click.option("--mask", type=options.PATH, help="One picture, a folder with one for each frame, or a video.")
-@click.option("--box", "boxes", type=options.Numbers("X,Y,W,H", ","), multiple=True, help="Paint this box. Repeatable.")
+@options.boxes
 @click.option("--aspect", metavar="W:H", help="Extend evenly to these proportions, such as 16:9.")
 @click.option("--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole by so many pixels.")
 @click.option("--invert", is_flag=True, help="Paint where the mask is black.")
-@click.option("--seed", type=options.COUNT, default=0, metavar="N", help="Each seed gives another fill.")
+@options.seed
 @click.option("--codec", help="h264, hevc, vp9, av1, prores, ffv1 or an FFmpeg encoder.  [default: the input's]")
 @click.option("--crf", type=click.IntRange(0, 63), metavar="N", help="The encoder's quality: less is better.")
 @click.option("--no-subtitles", "subtitles", flag_value=False, default=True, help="Leave out subtitle tracks.")
 @click.option("--salvage", is_flag=True, help="Paint what can be read of a damaged or unfinished file.")
 @options.model
-@click.option("--backend", default="auto", help="auto, cpu, cuda, tensorrt or onnx-cuda.")
+@options.backend
 @click.option(
     "--max-megapixels", type=click.FloatRange(0, min_open=True), default=MAX_MEGAPIXELS, metavar="N",
     help=f"Refuse larger frames.  [default: {MAX_MEGAPIXELS:g}]",

@@ -18,7 +18,6 @@ SRGB_PRIMARIES, SRGB_TRANSFERS = (1, 2), (1, 2, 6, 13)
 
 
 def read_together(paths: list[Path], max_megapixels: float) -> tuple[list[Any], PictureFile]:
-    """Their pixels in one colour space, and the file whose metadata and encoding the result takes."""
     area = 0
 
     def on_header(height: int, width: int) -> None:
@@ -26,10 +25,14 @@ def read_together(paths: list[Path], max_megapixels: float) -> tuple[list[Any], 
         area += height * width
         check_size("the joined canvas", height, area // height, max_megapixels)
 
-    files = [read_picture(path, max_megapixels, on_header) for path in paths]
+    return reconcile([read_picture(path, max_megapixels, on_header) for path in paths], list(map(str, paths)))
+
+
+def reconcile(files: list[PictureFile], names: list[str]) -> tuple[list[Any], PictureFile]:
+    """Their pixels in one colour space, and the file whose metadata and encoding the result takes."""
     tags = [_colour_tags(file) for file in files]
     if len(set(tags)) > 1:
-        odd = next(path for path, its_tags in zip(paths, tags, strict=True) if its_tags)
+        odd = next(name for name, its_tags in zip(names, tags, strict=True) if its_tags)
         raise PartPaintError(
             f"{odd} is HDR or has its own gamma or primaries, with no ICC profile to convert it by: "
             "export the pictures in one colour space first"

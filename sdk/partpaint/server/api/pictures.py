@@ -1,9 +1,7 @@
 """An uploaded picture, and the answer in its kind. Nothing here touches a disk."""
 
 import io
-import math
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,7 +10,7 @@ from starlette.responses import Response
 
 from partpaint.errors import PartPaintError
 from partpaint.files.formats import FORMATS
-from partpaint.files.joining import read_together
+from partpaint.files.joining import reconcile
 from partpaint.files.metadata import Metadata
 from partpaint.files.reading import PictureFile, decode_picture, read_header
 from partpaint.files.writing import encode_picture
@@ -32,20 +30,15 @@ class Upload:
     def __init__(self, job: Job, name: str, file: UploadFile) -> None:
         self.job, self.name, self.data = job, name, file.file.read()
         self._array = next(read_arrays(self.data, name)) if self.data.startswith(MAGIC) else None
-        self.kind, self.size = read_header(self.open(), name) if self._array is None else ("NPY", self._array.shape[:2])
+        self.kind, self.size = (
+            read_header(io.BytesIO(self.data), name) if self._array is None else ("NPY", self._array.shape[:2])
+        )
         job.check_size(name, self.size)
         self.either_way = self.size, self.size[::-1]  # which way up it is shows only once it is decoded
 
-    def __str__(self) -> str:
-        return self.name
-
-    def open(self, mode: str = "rb") -> io.BytesIO:
-        """With `__str__`, all that the readers in `files/` ask of a path."""
-        return io.BytesIO(self.data)
-
     def decode(self) -> PictureFile:
         if self._array is None:
-            return decode_picture(self.open(), self.name)
+            return decode_picture(io.BytesIO(self.data), self.name)
         return PictureFile(self._array, "NPY", Metadata())
 
     def answer(self, pixels: Any, source: PictureFile, suffix: str | None = None) -> Response:
@@ -73,7 +66,7 @@ class Upload:
 def decode_together(first: Upload, second: Upload) -> tuple[list[Any], PictureFile]:
     """Their pixels in one colour space, and the picture whose metadata the result takes."""
     if "NPY" not in (first.kind, second.kind):
-        return read_together(cast(list[Path], [first, second]), math.inf)
+        return reconcile([first.decode(), second.decode()], [first.name, second.name])
     if first.kind != second.kind:
         raise PartPaintError("a .npy file has no colour profile to match: send both pictures as .npy, or neither")
     return [first.decode().pixels, second.decode().pixels], first.decode()
