@@ -93,6 +93,11 @@ def test_a_fine_tune_exports_and_paints_and_keeps_the_licence(fast_run, tmp_path
     assert 0 < change < 10
 
 
+def test_an_export_never_replaces_one_of_its_runs_checkpoints(fast_run):
+    folder, _ = fast_run
+    assert "overwrite" in refusal("export", folder, "-o", next(folder.glob("*.safetensors")))
+
+
 def test_a_run_reports_and_logs(fast_run):
     folder, result = fast_run
     assert result.stderr.count("cut-short.jpg") == 1 and "skipped 1 unreadable" in result.stdout

@@ -78,7 +78,7 @@ def on_cpu(model: Model, inputs: Inputs) -> list[Step]:
 def on_cuda(backend: "CudaBackend", model: Model, inputs: Inputs) -> list[Step]:
     from partpaint_kernels.graph.tuning import launch_times
 
-    nodes, shape = _nodes(model, inputs[1]), (len(inputs[0]), *inputs[0].shape[2:])
+    nodes, shape = _nodes(model, inputs[1]), (len(inputs[0]), inputs[0].shape[2], inputs[0].shape[3])
     with backend.session():
         buffers = backend.engine(shape).buffers
         buffers.image[...], buffers.mask[...], buffers.noise[...] = inputs

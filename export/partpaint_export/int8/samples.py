@@ -18,7 +18,8 @@ log = logging.getLogger("partpaint")
 
 def photo_samples(folder: Path, info: ModelInfo, count: int) -> Inputs:
     """Square crops at various scales, from as many different photos as can be read."""
-    random, side, crops = np.random.default_rng(0), info.trained_size, []
+    random, side = np.random.default_rng(0), info.trained_size
+    crops: list[np.ndarray] = []
     names = sorted(list_pictures(folder), key=name_hash)
     while names and len(crops) < count:
         name = names.pop(0)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,8 @@ REPORTED_PACKAGES = re.compile(
 @options.verbose
 def doctor(check: bool, model: Path | None) -> None:
     """Say which backends work here, and what the others need."""
+    from importlib.metadata import distributions
+
     from partpaint.backends import BACKENDS, start
     from partpaint.model.file import Model
 

@@ -3,7 +3,7 @@
 The stored weights stay float16, so a backend with no integer kernels can run the model exactly as it was trained.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -27,7 +27,8 @@ def with_int8(model: Model, scales: dict[str, Scales]) -> Model:
         node.CopyFrom(original)
         if node.op_type == "Conv" and (weight := node.input[1].removesuffix(".float")) in scales:
             for index, (part, scale) in enumerate(scales[weight]._asdict().items()):
-                name, axis = f"{PREFIX}{weight}.{part}", {"axis": 0} if scale.ndim else {}
+                name = f"{PREFIX}{weight}.{part}"
+                axis: dict[str, Any] = {"axis": 0} if scale.ndim else {}
                 steps, given = f"{name}.steps", [f"{name}.scale", f"{name}.zero"]
                 tensors += map(numpy_helper.from_array, (scale, np.zeros(scale.shape, np.int8)), given)
                 nodes.append(helper.make_node("QuantizeLinear", [node.input[index], *given], [steps], steps, **axis))

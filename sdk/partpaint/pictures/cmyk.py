@@ -15,7 +15,7 @@ def to_image(painted: np.ndarray, originals: list[tuple[tuple[slice, slice], np.
     for place, its_inks, kept in originals:
         inks[place], new[place] = its_inks, ~kept
     inks[new] = to_inks(painted[new], inks[~new])
-    return Image.frombuffer("CMYK", inks.shape[1::-1], inks, "raw", "CMYK", 0, 1)
+    return Image.frombuffer("CMYK", (inks.shape[1], inks.shape[0]), inks, "raw", "CMYK", 0, 1)
 
 
 def to_inks(rgb: np.ndarray, known_inks: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ class Strip:
         from partpaint.pictures.profiles import in_one_space
 
         infos = [each.kept_info() for each in self.pictures]
-        given = [each.pixels if each.inks is None else each.pillow for each in self.pictures]
+        given: list[Any] = [each.pixels if each.inks is None else each.pillow for each in self.pictures]
         arrays, chosen = in_one_space(
             [(each, info.get("icc_profile")) for each, info in zip(given, infos, strict=True)]
         )
@@ -79,4 +79,4 @@ class Strip:
         if isinstance(arrays[0], Image.Image):  # all are CMYK, in one profile
             self.inks = [(at, each.inks, each.kept_inks) for at, each in zip(self.places, self.pictures, strict=True)]
             return [each.pixels for each in self.pictures]
-        return [np.atleast_3d(array) for array in arrays]
+        return [np.atleast_3d(np.asarray(array)) for array in arrays]

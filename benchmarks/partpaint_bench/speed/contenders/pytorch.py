@@ -51,7 +51,7 @@ def _network(transmit: Any, compiled: bool, path: Path, mask: Tensor, dtype: tor
     transmit(model, mask).start()  # the process is this contender's alone
 
     def paint(*inputs: Tensor) -> Tensor:
-        return generator(*inputs).painting.float()  # type: ignore[no-any-return]
+        return generator(*inputs).painting.float()
 
     # Freezing packs the weights once. On a CPU, autotuning finds nothing better than oneDNN's convolution.
     options: dict[str, Any] = {
@@ -119,7 +119,7 @@ class _Painting(torch.nn.Module):
 
     def forward(self, image: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
         with torch.autocast(image.device.type, torch.half, enabled=self.is_half):
-            return self.generator(image, mask, noise).painting.float()  # type: ignore[no-any-return]
+            return self.generator(image, mask, noise).painting.float()
 
 
 def plain_export(model: Model, precision: str, inputs: Inputs, on_gpu: bool) -> onnx.ModelProto:

@@ -47,7 +47,7 @@ def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
     hole, joins = np.zeros(gap.pixels.shape[:2], np.uint8), 255 * quilt.joins()
     horizons.restore(joins[..., None])
     joins = cv2.resize(joins, None, fx=scale, fy=scale)[: target.shape[0], : target.shape[1]]
-    hole[gap.box] = cv2.compare(joins, 127, cv2.CMP_GT)
+    hole[gap.box] = cv2.threshold(joins, 127, 255, cv2.THRESH_BINARY)[1]
     yield from fill(gap.pixels, hole, layout, seed)
 
 

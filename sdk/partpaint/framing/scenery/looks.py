@@ -6,6 +6,7 @@ import numpy as np
 HUE_GAIN = 2.5
 CELLS = 32  # to a unit, when looking for what stands out
 MOST_COMPARED = 2048
+SQUARE = np.ones((3, 3), np.uint8)  # grows or shrinks a mask by a pixel
 
 
 def vivid(colours: np.ndarray) -> np.ndarray:

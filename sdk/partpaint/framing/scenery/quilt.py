@@ -1,13 +1,14 @@
 """Fits pieces into a gap's thumbnail, and cuts each along the line where it differs least from its neighbours."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
 
 from partpaint.framing.gaps import span
 from partpaint.framing.scenery import tints
-from partpaint.framing.scenery.looks import vivid
+from partpaint.framing.scenery.looks import SQUARE, vivid
 from partpaint.framing.scenery.stock import Offer, Stock, Wish
 from partpaint.framing.windows import Box
 
@@ -99,12 +100,12 @@ class Quilt:
         step, reach = tints.mendable(old - new, filled), filled.shape[self.axis] / (2 - self.axis)
         tinted = new + cv2.blur(tints.spread(step, filled.astype(np.float32), reach), (13, 13))
         taken = self._cut(box, tinted)
-        seam = ((cv2.dilate(taken.view(np.uint8), None) > taken) & filled).astype(np.float32)
+        seam = ((cv2.dilate(taken.view(np.uint8), SQUARE) > taken) & filled).astype(np.float32)
         tint = tints.fading(step, seam, reach)
         hidden = HIDING * np.minimum(self.looks[box][..., 3], its_looks[..., 3]) ** 2
         shows = (np.abs(vivid(old - tinted)).mean(2) - hidden) * seam
         misfit = cv2.blur(shows, (5, 5)) / (cv2.blur(seam, (5, 5)) + 1e-6)
-        cover = np.maximum(cv2.blur(taken.astype(np.float32), (3, 3)), cv2.dilate((~filled).view(np.uint8), None))
+        cover = np.maximum(cv2.blur(taken.astype(np.float32), (3, 3)), cv2.dilate((~filled).view(np.uint8), SQUARE))
 
         self.misfit[box] = np.where(seam, misfit, self.misfit[box] * ~taken)
         old[taken], filled[...] = (new + tint)[taken], True
@@ -137,11 +138,11 @@ class Quilt:
         free = np.zeros_like(self.filled[wider], np.uint8)
         inside = tuple(slice(at, at + side) for at, side in zip(corners[1][::-1], new.shape, strict=False))
         free[inside] = 255
-        free = (cv2.erode(free, None)[inside] > 0) & ~self.fixed[box] | ~self.filled[box]
-        masks = [self.filled[wider] * np.uint8(255), free * np.uint8(255)]
-        finder = cv2.detail.GraphCutSeamFinder("COST_COLOR")
-        masks = finder.find([255 * self.colours[wider], 255 * new], corners, masks)
-        return (masks[1].get() > 0) | ~self.filled[box]
+        may_take = (cv2.erode(free, SQUARE)[inside] > 0) & ~self.fixed[box] | ~self.filled[box]
+        masks = [self.filled[wider] * np.uint8(255), may_take * np.uint8(255)]
+        finder: Any = cv2.detail.GraphCutSeamFinder("COST_COLOR")  # its stubs take only UMat
+        cut = finder.find([255 * self.colours[wider], 255 * new], corners, masks)
+        return (cut[1].get() > 0) | ~self.filled[box]
 
 
 def _cover(length: int, side: int, overlap: int) -> list[slice]:

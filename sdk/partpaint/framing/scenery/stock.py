@@ -123,7 +123,7 @@ class Stock:
     def _wear(self, rows: slice, centre: np.ndarray) -> np.ndarray:
         """How much each pixel is already on show near a place, in the photo itself or in pieces."""
         reach, wear = MEMORY * self.unit, np.zeros(self.colours.shape[:2], np.float32)
-        down, across = np.ogrid[rows, : wear.shape[1]]
+        down, across = np.arange(rows.start, rows.stop)[:, None], np.arange(self.colours.shape[1])
         wear[rows] = np.exp(-np.hypot(down + self.corner[0] - centre[0], across + self.corner[1] - centre[1]) / reach)
         for box, place in self.uses:
             wear[box] += 0.5 * np.exp(-np.hypot(*(place - centre)) / reach)

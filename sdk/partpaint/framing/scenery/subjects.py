@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from partpaint.framing.scenery.looks import vivid
+from partpaint.framing.scenery.looks import SQUARE, vivid
 
 CELLS = 40  # to a unit
 SIDE_SHARE = 0.1  # of the width, at each side, is taken for background
@@ -30,14 +30,14 @@ def subjects(colours: np.ndarray, unit: int) -> np.ndarray:
     is_bold = np.bincount(labels.ravel(), standing_out.ravel())[cores] > BOLD * areas
     is_compact = (widths <= WIDEST * CELLS) | (is_bold & (heights > 0.75 * widths))
     found = np.isin(labels, cores[is_compact & (widths < (1 - SIDE_SHARE) * size[0])])
-    return cv2.resize(cv2.dilate(found.view(np.uint8), None), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return cv2.resize(cv2.dilate(found.view(np.uint8), SQUARE), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _flooded(heights: np.ndarray) -> np.ndarray:
     """How deep water would stand, if it ran off at the top and the sides. People often reach the bottom."""
     level = heights.copy()
     level[1:, 1:-1] = heights.max()
-    while not np.array_equal(level, lower := np.maximum(cv2.erode(level, None), heights)):
+    while not np.array_equal(level, lower := np.maximum(cv2.erode(level, SQUARE), heights)):
         level = lower
     return level - heights
 
@@ -66,4 +66,4 @@ def landmarks(colours: np.ndarray, unit: int) -> np.ndarray:
         cores = cores[is_small & (stats[cores, cv2.CC_STAT_AREA] >= side)]
         if len(cores) <= FEW * colours.shape[0] * colours.shape[1] / unit**2:  # many make a texture
             found |= np.isin(labels, cores)
-    return cv2.dilate(found.view(np.uint8), None)
+    return cv2.dilate(found.view(np.uint8), SQUARE)

@@ -1,5 +1,7 @@
 """Rewrites a graph to keep its features in rows. A node that has no such form runs as it is, on planes."""
 
+import itertools
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,14 +21,16 @@ LEAST_TILES = 64  # at the trained size. With fewer, Winograd's larger weights c
 class Feed:
     """The inputs that the rewriting adds."""
 
-    filters: dict[str, np.ndarray] = field(default_factory=dict)  # as initializers, they would be copied twice
+    # As initializers, they would be copied twice. They are worked out while the session starts.
+    filters: dict[str, Future[np.ndarray]] = field(default_factory=dict)
     tables: dict[Table, list[str]] = field(default_factory=dict)
 
     def for_mask(self, mask: np.ndarray) -> dict[str, np.ndarray]:
-        inputs = dict(self.filters)
-        for table, names in self.tables.items():
-            inputs.update(zip(names, table.for_mask(mask), strict=True))
-        return inputs
+        return {name: future.result() for name, future in self.filters.items()} | self.indices(mask)
+
+    def indices(self, mask: np.ndarray) -> dict[str, np.ndarray]:
+        pairs = (zip(names, table.for_mask(mask), strict=True) for table, names in self.tables.items())
+        return dict(itertools.chain(*pairs))
 
 
 def lower(model: Model) -> tuple[onnx.ModelProto, Feed]:
@@ -36,8 +40,9 @@ def lower(model: Model) -> tuple[onnx.ModelProto, Feed]:
     rewriter = _Rewriter(graph, model.info, scales)
     fed = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), [None] * values.ndim)
-        for name, values in rewriter.feed.for_mask(np.zeros((side, side))).items()
+        for name, values in rewriter.feed.indices(np.zeros((side, side))).items()
     ]
+    fed += [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 3) for name in rewriter.feed.filters]
     nodes = _needed(rewriter.nodes, {output.name for output in graph.output})
     proto = helper.make_model(
         helper.make_graph(nodes, graph.name, [*graph.input, *fed], graph.output),
@@ -56,7 +61,7 @@ class _Rewriter:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, np.ndarray] = {}
         self.feed, self._survey, self._trained_size = Feed(), Survey(graph, info), info.trained_size
-        self._scales = scales
+        self._scales, self._background = scales, ThreadPoolExecutor(1)
         self._in_rows: set[str] = set()  # the values that were made in rows
         self._converted: set[str] = set()
         for node in graph.node:
@@ -64,6 +69,7 @@ class _Rewriter:
                 self._add(node, [self._planes(name) for name in node.input], list(node.output))
         for output in graph.output:
             self._planes(output.name)
+        self._background.shutdown(wait=False)
 
     def _lower(self, node: onnx.NodeProto) -> bool:
         kind, stride = node.op_type, self._survey.strides.get(node.input[0]) if node.input else None
@@ -95,22 +101,21 @@ class _Rewriter:
         bias = survey.weight(node.input[2]) if len(node.input) > 2 else np.zeros(outputs)
         x, y, offsets = self._rows(source), self._made(name), self._constant(f"{name}.offsets", bias.astype(np.float32))
         stride, filters = survey.strides[source], f"{name}.filters"
-        scales, zero = self._scales.get(node.input[1].removesuffix(".float")), np.float32(0)
+        scales, zero = self._scales.get(node.input[1].removesuffix(".float")), np.array(0, np.float32)
         sides = (4, 2) if kernel == 3 and step == 1 and not scales else ()
         tile = next((side for side in sides if (self._trained_size // stride // side) ** 2 >= LEAST_TILES), 1)
 
         if tile > 1:
             inward, of_filters, outward = bodies.winograd_transforms(tile)
-            taps = weights.transpose(1, 0, 2, 3).astype(np.float32, order="C").reshape(-1, 9)
-            self.feed.filters[filters] = (of_filters @ taps.T).reshape(-1, channels, outputs)
+            self.feed.filters[filters] = self._background.submit(_transformed, weights, of_filters)
             function, rest = "Winograd", [self._constant(f"inward{tile}", inward)]
             rest.append(self._constant(f"outward{tile}", outward))
         else:
             matrix = weights.transpose(0, 2, 3, 1).reshape(outputs, -1).astype(np.float32)
             function, rest = "Dense", []
             if scales:
-                matrix, zero = np.rint(matrix.T / scales.weights).astype(np.int8), np.uint8(128)
-                given = {"scale": scales.input, "middle": np.array(zero), "scales": scales.weights}
+                matrix, zero = np.rint(matrix.T / scales.weights).astype(np.int8), np.array(128, np.uint8)
+                given = {"scale": scales.input, "middle": zero, "scales": scales.weights}
                 function, rest = "Int8", [self._constant(f"{name}.{part}", values) for part, values in given.items()]
                 self.nodes.append(helper.make_node("QuantizeLinear", [x, *rest[:2]], [x := f"{name}.steps"]))
             self._constant(filters, matrix)
@@ -159,6 +164,16 @@ class _Rewriter:
         copy.CopyFrom(node)
         copy.input[:], copy.output[:] = inputs, outputs
         return copy
+
+
+def _transformed(weights: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """[taps, inputs, outputs]. Small products, so that BLAS starts no threads to spin beside ONNX Runtime's."""
+    outputs, inputs = weights.shape[:2]
+    filters = np.empty((len(transform), inputs, outputs), np.float32)
+    np.matmul(
+        transform, weights.reshape(outputs, inputs, 9).astype(np.float32).transpose(1, 2, 0), filters.swapaxes(0, 1)
+    )
+    return filters
 
 
 def _needed(nodes: list[onnx.NodeProto], names: set[str]) -> list[onnx.NodeProto]:
