@@ -9,6 +9,8 @@ from hypothesis import settings
 from partpaint import Painter
 from partpaint_kernels.errors import GpuError
 
+# Tests run side by side, where thread pools would only spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

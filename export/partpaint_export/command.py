@@ -30,9 +30,12 @@ def export(checkpoint: Path, output: Path, licence: str | None, int8: bool, cali
         from partpaint_export.int8.quantise import quantise
         from partpaint_export.onnx.convert import to_onnx
         from partpaint_export.onnx.verify import verify
+        from partpaint_export.photos.files import list_pictures
 
     within = (path for folder in (checkpoint, calibrate) if folder for path in folder.rglob("*"))
     refuse_to_overwrite([output], [checkpoint, *(path for path in within if path.suffix != ".onnx")])
+    if calibrate:
+        list_pictures(calibrate)  # so that a wrong folder is refused at once
     generator = load_generator(checkpoint)
     generator.info = replace(generator.info, licence=licence or generator.info.licence)
     model = Model(output, to_onnx(generator), generator.info)

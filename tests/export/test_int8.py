@@ -23,7 +23,7 @@ def int8(tmp_path_factory):
         Image.fromarray(getattr(skimage.data, name)()).save(folder / f"{name}.png")
     (folder / "broken.jpg").write_bytes(b"not a photo")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(quantise, "PHOTOS", 3)
+        patch.setattr(quantise, "PHOTOS", 2)
         patch.setattr(quantise, "SKIES", 1)
         succeed("export", BUNDLED, "-o", folder / "int8.onnx", "--int8", "--calibrate", folder)
     return Model.load(folder / "int8.onnx")
