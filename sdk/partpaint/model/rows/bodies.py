@@ -85,40 +85,6 @@ _INT8 = _direct(
     'com.microsoft.MatMulIntegerToFloat (flat, filters, scale, scales, middle, "", bias)',
 )
 
-_MOMENTS = """RowMoments <correction, variance_floor, deviation_floor> (x, known) => (part_mean, part_std, mean, std) {
-    zero = Constant <value = float {0}> ()
-    one = Constant <value = float {1}> ()
-    least = Constant <value = float {0.001}> ()
-    lost = Constant <value_float: float = @correction> ()
-    least_variance = Constant <value_float: float = @variance_floor> ()
-    least_deviation = Constant <value_float: float = @deviation_floor> ()
-    as_row = Constant <value = int64[2] {1, -1}> ()
-    second = Constant <value = int64[1] {1}> ()
-    part = Reshape (known, as_row)
-    hole = Sub (one, part)
-    weights = Concat <axis = 0> (part, hole)
-    count = ReduceSum (weights, second)
-    total = Max (count, least)
-    shares = Div (weights, total)
-    means = MatMul (shares, x)
-    part_mean, mean = Split (means)
-    centred = Sub (x, mean)
-    squares = Mul (centred, centred)
-    mean_squares = MatMul (shares, squares)
-    offsets = Sub (means, mean)
-    squared_means = Mul (offsets, offsets)
-    difference = Sub (mean_squares, squared_means)
-    variance = Max (difference, zero)
-    spare = Sub (total, lost)
-    freedom = Max (spare, least)
-    factor = Div (total, freedom)
-    unbiased = Mul (variance, factor)
-    floored = Add (unbiased, least_variance)
-    root = Sqrt (floored)
-    deviations = Add (root, least_deviation)
-    part_std, std = Split (deviations)
-}"""
-
 # Unknown cells against known ones only, a block at a time.
 _TRANSMIT = """RowTransmit (x, known, members, places) => (moved, source) {
     whole = Constant <value = float {0.999}> ()
@@ -180,5 +146,5 @@ _TRANSMIT = """RowTransmit (x, known, members, places) => (moved, source) {
 
 def functions() -> list[FunctionProto]:
     header = f'<domain: "{DOMAIN}", opset_import: ["": 17, "com.microsoft": 1]>\n'
-    texts = _TO_ROWS, _TO_PLANES, _WINOGRAD_CONV, *_DENSE, *_INT8, _MOMENTS, _TRANSMIT
+    texts = _TO_ROWS, _TO_PLANES, _WINOGRAD_CONV, *_DENSE, *_INT8, _TRANSMIT
     return [parser.parse_function(header + text) for text in texts]

@@ -86,8 +86,6 @@ class _Rewriter:
         elif kind in ("Resize", "Halve"):
             table = self._table((tables.Doubling if kind == "Resize" else tables.Halving)(stride), 1)
             self.nodes.append(helper.make_node("Gather", [self._rows(node.input[0]), *table], self._all_made(node)))
-        elif kind == "Moments":
-            self._add(node, [self._rows(name) for name in node.input], self._all_made(node)).op_type = "RowMoments"
         elif kind in ROW_WISE and self._survey.strides.keys() >= set(node.input):
             self._add(node, [self._rows(name) for name in node.input], self._all_made(node))
         else:

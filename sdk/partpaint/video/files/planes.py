@@ -12,7 +12,7 @@ from partpaint.video.resampling import Region, padded
 
 # The weights of red and blue in luma, by FFmpeg's number for the matrix. The rest are taken as BT.601.
 LUMA_WEIGHTS = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
-BT601, BT709, UNSPECIFIED, FULL_RANGE = 6, 1, 2, 2
+BT709, UNSPECIFIED, FULL_RANGE = 1, 2, 2
 
 
 class Planes:
