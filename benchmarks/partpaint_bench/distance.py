@@ -1,5 +1,6 @@
 """Contrast, detail and repetition against distance from a photo: `python -m partpaint_bench.distance PHOTOS...`."""
 
+import itertools
 from pathlib import Path
 
 import click
@@ -13,6 +14,8 @@ from partpaint_bench.detail import fine_detail
 
 WIDTHS = 4
 SMALL = 128  # the height at which contrast and repeats are judged, so that noise counts for little
+STRETCHES = (0.7, 0.84, 1, 1.19, 1.41)  # tried when a repeat is looked for, since scenery is stretched too
+SHARES = (1, 0.25)  # of the height, for its tiles
 FLAT = 1.0  # levels: a tile with less contrast cannot be seen to repeat
 
 
@@ -43,17 +46,21 @@ def structure(picture: np.ndarray) -> float:
 
 
 def repetition(strip: np.ndarray, share: float) -> float:
-    """The median tile's best likeness to another place, mirrored or not. Tiles are `share` of the height."""
+    """The median tile's best likeness to another place, however mirrored or stretched. Tiles are `share` high."""
     small, side, likeness = _along_rows(_small(strip)), round(share * SMALL), []
+    sizes = {(round(side * wide), min(round(side * tall), SMALL)) for wide in STRETCHES for tall in STRETCHES[1:-1]}
     for top in range(0, SMALL - side + 1, side):
         band = small[max(top - SMALL // 8, 0) : top + side + SMALL // 8]
         for left in range(0, small.shape[1] - side + 1, side):
-            if (tile := small[top : top + side, left : left + side]).std() > FLAT:
-                scores = np.maximum(
-                    *(cv2.matchTemplate(band, each, cv2.TM_CCOEFF_NORMED) for each in (tile, tile[:, ::-1]))
-                )
-                scores[:, max(left - side // 2, 0) : left + side // 2] = 0
-                likeness.append(scores.max())
+            if (tile := small[top : top + side, left : left + side]).std() <= FLAT:
+                continue
+            best = 0
+            for size, facing in itertools.product(sizes, (1, -1)):
+                scores = cv2.matchTemplate(band, cv2.resize(tile[:, ::facing], size), cv2.TM_CCOEFF_NORMED)
+                own = left + (side - size[0]) // 2
+                scores[:, max(own - side // 2, 0) : own + side // 2] = 0
+                best = max(best, scores.max())
+            likeness.append(best)
     return float(np.median(likeness or [0]))
 
 
@@ -69,7 +76,7 @@ def against_distance(strip: np.ndarray, width: int) -> dict[str, list[float]]:
 @click.option("--height", default=512, help="Each photo is scaled to this height.")
 def main(photos: tuple[Path, ...], height: int) -> None:
     """Extend each photo to the right by four of its widths, and print the median and range over the photos."""
-    results, repeats = [], []
+    results, repeats, originals = [], [], []
     with Painter() as painter:
         for path in photos:
             photo = as_rgb8(read_picture(path).pixels)
@@ -78,7 +85,8 @@ def main(photos: tuple[Path, ...], height: int) -> None:
                 cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA), right=WIDTHS * width
             )
             results.append(against_distance(strip, width))
-            repeats.append([repetition(strip, share) for share in (1, 0.25)])
+            repeats.append([repetition(strip, share) for share in SHARES])
+            originals.append(strip[:, :width].copy())
             print(
                 path.name,
                 *(f"{name} {np.round(values, 2)}" for name, values in results[-1].items()),
@@ -93,6 +101,9 @@ def main(photos: tuple[Path, ...], height: int) -> None:
     held = sum(all(0.7 <= result[name][2] <= 1.3 for name in ("contrast", "detail")) for result in results)
     print(f"{held} of {len(results)} keep both contrast and detail within 30% in the third width")
     print(f"repetition of whole heights and of quarters | {summary(np.array(repeats))}")
+    if unrelated := list(zip(*[iter(originals)] * (WIDTHS + 1), strict=False)):
+        floors = [[repetition(np.hstack(row), share) for share in SHARES] for row in unrelated]
+        print(f"the same for unrelated photos side by side | {summary(np.array(floors))}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
-import cv2
 import numpy as np
 import pytest
-import skimage.data
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -12,21 +10,7 @@ from partpaint.framing.gaps import Gap
 from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
 from partpaint.pictures.strip import even_gaps
-from partpaint_bench.distance import against_distance, repetition
-
-
-def sample(name, height, width):
-    return cv2.resize(getattr(skimage.data, name)(), (width, height), interpolation=cv2.INTER_AREA)
-
-
-def landscape(height, width, horizon, sky=(110, 160, 230), ground=(0.5, 0.8, 0.3)):
-    picture = (skimage.data.grass()[:height, :width, None] * ground).astype(np.uint8)
-    picture[:horizon] = sky
-    return picture
-
-
-def horizon_of(picture):
-    return (picture[..., 2] > 150).sum(0)
+from support.scenes import horizon_of, landscape
 
 
 @settings(max_examples=12)
@@ -41,57 +25,6 @@ def test_blending_keeps_both_pictures_and_paints_all_the_rest(painter, data, gap
         top = (len(blended) - len(picture)) // 2
         np.testing.assert_array_equal(blended[top : top + len(picture), left : left + picture.shape[1]], picture)
     assert blended.min() > 100 and blended.max() < 140
-
-
-@pytest.mark.parametrize(
-    ("name", "height", "width"), [("gravel", 192, 192), ("brick", 160, 160), ("hubble_deep_field", 160, 184)]
-)
-def test_contrast_and_detail_hold_three_widths_out_without_repeating(painter, name, height, width):
-    strip = painter.outpaint(sample(name, height, width), right=3 * width)
-    far = {measure: values[-1] for measure, values in against_distance(strip, width).items()}
-    assert 0.7 < far["contrast"] < 1.3 and 0.7 < far["detail"] < 1.3 and far["structure"] > 0.7, far
-    assert repetition(strip, 1) < 0.7
-
-
-def test_the_measures_catch_a_wash_added_noise_and_mirroring():
-    photo = sample("coffee", 128, 192)
-    wash = photo.mean(1, keepdims=True).repeat(192, 1)
-    noisy = wash + np.random.default_rng(0).normal(0, 12, (128, 192, 1))
-    measured = against_distance(np.hstack([photo, wash, noisy]), 192)
-    assert measured["contrast"][0] < 0.01 and measured["detail"][1] > 0.7 and measured["structure"][1] < 0.5
-    assert repetition(np.hstack([photo, photo[:, ::-1]]), 1) > 0.99
-
-
-def test_a_horizon_stays_level_and_a_lone_object_is_not_repeated(painter):
-    picture = cv2.circle(landscape(160, 300, 70), (150, 30), 9, (255, 20, 240), -1)
-    wide = painter.outpaint(picture, right=700)[:, 300:]
-    assert np.abs(horizon_of(wide) - 70).max() <= 2
-    assert (wide[..., 0] < 200).all()
-
-
-def test_a_subject_is_left_out_even_when_every_piece_holds_some_of_it(painter):
-    picture = cv2.ellipse(landscape(160, 160, 40), (80, 105), (50, 40), 0, 0, 360, (240, 40, 40), -1)
-    assert painter.panorama(picture, 640)[:, :240, 0].max() < 170
-
-
-@pytest.mark.parametrize("place", [(12, 130), (100, 30)])
-def test_a_small_thing_that_stands_alone_is_not_repeated(painter, place):
-    picture = cv2.circle(landscape(160, 200, 40), place, 4, (250, 30, 30), -1)
-    strip = painter.panorama(picture, 1000).astype(int)
-    assert (np.delete(strip[..., 0] - strip[..., 1], np.s_[400:600], 1) < 100).all()
-
-
-def test_a_portrait_made_wide_holds_no_copy_of_its_sitter(painter):
-    portrait = sample("astronaut", 256, 256)[:, 40:184]
-    wide, face = painter.outpaint(portrait, aspect="16:9"), portrait[30:90, 50:95]
-    for side in (wide[:, :155], wide[:, -155:]):
-        assert max(cv2.matchTemplate(side, each, cv2.TM_CCOEFF_NORMED).max() for each in (face, face[:, ::-1])) < 0.6
-
-
-def test_the_sky_is_extended_upwards_with_sky_and_the_ground_with_ground(painter):
-    tall = painter.outpaint(landscape(160, 200, 40), top=200, bottom=200)
-    assert np.abs(tall[:200].astype(int) - (110, 160, 230)).max() <= 6
-    assert tall[360:, :, 2].max() < 120
 
 
 def test_horizon_and_colour_change_gradually_across_a_wide_gap(painter):

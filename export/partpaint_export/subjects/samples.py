@@ -26,7 +26,7 @@ def sample(photos: np.ndarray, labels: np.ndarray, rng: Generator) -> tuple[np.n
             cover = (4 * its_answer - 1).clip(0, 1)
         else:
             cover = np.zeros_like(answer)
-            np.rot90(cover, rng.integers(4))[: rng.integers(CROP // 2)] = 1
+            np.rot90(cover, int(rng.integers(4)))[: rng.integers(CROP // 2)] = 1
         picture, answer = (
             cv2.blendLinear(*pair, cover, 1 - cover) for pair in ((other, picture), (its_answer, answer))
         )

@@ -27,6 +27,13 @@ def liveliness(colours: np.ndarray, unit: int) -> np.ndarray:
     return np.dstack([np.abs(grey - cv2.blur(grey, (unit // 8 * 2 + 1,) * 2)), _fine(grey)])
 
 
+def uprightness(colours: np.ndarray, unit: int) -> np.ndarray:
+    """For each row, how much of the change along it comes from tall things, such as trunks and towers."""
+    across = cv2.Sobel(cv2.GaussianBlur(colours.mean(2), (0, 0), 1), -1, 1, 0)
+    tall = cv2.blur(across, (1, unit // 4))
+    return np.sqrt((tall**2).mean(1) / (cv2.blur(across**2, (1, unit // 4)).mean(1) + 1e-3))
+
+
 def oddness(features: np.ndarray, unit: int, edge: int | None) -> np.ndarray:
     """Zero for most pixels, and more for what would be noticed if it came twice: a sun, a kite, a lone tree.
 

@@ -1,5 +1,7 @@
 """What is known on one side of a gap, on the host, at full size and as a thumbnail."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,7 @@ from partpaint.errors import PartPaintError
 from partpaint.framing import host
 from partpaint.framing.frame import nearest_zero
 from partpaint.framing.gaps import LEAST_STEP, Gap, span
+from partpaint.framing.scenery.distinctive.subjects import subjects
 from partpaint.framing.scenery.looks import vivid
 from partpaint.framing.scenery.stock import DEPTH, SEARCH
 from partpaint.pictures.residence import on_host
@@ -31,6 +34,12 @@ class Shore:
         if not host.FLOAT_RANGE[0] <= thumbnail.min() <= thumbnail.max() <= host.FLOAT_RANGE[1]:
             raise PartPaintError(host.OUT_OF_RANGE)
         self.thumbnail = thumbnail.repeat(3 // thumbnail.shape[2], 2)
+
+    @cached_property
+    def unwanted(self) -> np.ndarray:
+        """1 where the thumbnail is transparent, or shows a subject."""
+        plain = self.pixels if self.pixels.dtype.kind == "u" else self.pixels.astype(np.float32)
+        return np.maximum(self.hidden, subjects(plain, self.thumbnail, self.unit))
 
     @property
     def is_plain(self) -> bool:

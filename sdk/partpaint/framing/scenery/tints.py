@@ -5,6 +5,7 @@ import numpy as np
 
 MOST_TINT = (0.05, 0.35)  # in texture, where a larger step is another material, and in a smooth sky
 SMOOTH = 0.008  # the detail at which the first takes over
+MOST_RAISED = 0.1  # of a departure from the local mean
 CLEAR = 0.004  # the detail of a sky that is only just clear
 
 
@@ -41,3 +42,8 @@ def ironing(colours: np.ndarray, fixed: np.ndarray, axis: int, unit: int) -> np.
     clear = cv2.erode(np.exp(-((cv2.blur(detail, (5, 5)) / CLEAR) ** 2)), np.ones(wide[::-1]))
     away = cv2.distanceTransform((~fixed).view(np.uint8), cv2.DIST_L1, 3) / width
     return (cv2.blur(near, wide) - near) * (cv2.blur(clear, wide) * away.clip(0, 1))[..., None]
+
+
+def base(colours: np.ndarray, unit: int) -> np.ndarray:
+    """What a gain in contrast leaves as it is: the local mean, and strong edges, which would get a halo."""
+    return colours - MOST_RAISED * np.tanh((colours - cv2.GaussianBlur(colours, (0, 0), unit / 16)) / MOST_RAISED)
