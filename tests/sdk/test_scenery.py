@@ -124,3 +124,9 @@ def test_trunks_are_not_severed(painter):
     is_trunk = painter.outpaint(picture, right=720)[:, 240:, 2] < 197
     near_top = cv2.dilate(is_trunk[15:16].view(np.uint8), np.ones((1, 7), np.uint8))[0]
     assert is_trunk[135].sum() > 40 and near_top[is_trunk[135]].mean() > 0.9
+
+
+def test_a_subject_lends_no_colour_to_the_sky_of_a_loop(painter):
+    photo = sample("camera", 256, 256)
+    sky = np.delete(painter.panorama(photo, 1000, loop=True)[40:65], np.s_[340:660], 1)
+    assert np.abs(np.median(sky, 0) - np.median(photo[40:65, -40:])).max() < 20

@@ -31,15 +31,16 @@ def holes(draw):
 
 
 @settings(max_examples=80)
-@given(holes(), st.sampled_from([SIDES, (256,), (64,), (128, 192)]), st.integers(0, 20))
-def test_each_hole_pixel_is_painted_once_by_a_window_that_sees_it(hole, sides, seed):
+@given(holes(), st.sampled_from([SIDES, (256,), (64,), (128, 192)]), st.integers(0, 20), st.sampled_from([1, 1, 3]))
+def test_each_hole_pixel_is_painted_once_by_a_window_that_sees_it(hole, sides, seed, least_scale):
     count = np.zeros(hole.shape, int)
-    for wave in plan(hole, sides, seed):
+    for wave in plan(hole, sides, seed, least_scale):
         assert not any(overlap(a.box, b.target) for a, b in itertools.permutations(wave, 2))
         for window in wave:
             for box, target, side, limit in zip(window.box, window.target, window.size, hole.shape, strict=True):
                 assert 0 <= box.start <= target.start < target.stop <= box.stop <= limit
                 assert side in sides and box.stop - box.start <= side * window.scale
+            assert window.scale >= least_scale
             count[window.target] += Stencil(window, hole, hole, seed, INFO).paints
     np.testing.assert_array_equal(count, hole > 0)
 

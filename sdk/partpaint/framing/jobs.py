@@ -39,7 +39,7 @@ def _waves(hole: np.ndarray, unknown: np.ndarray, layout: Layout, seed: int) -> 
                 return
 
     waves = []
-    for windows in plan(hole, layout.sides, seed):
+    for windows in plan(hole, layout.sides, seed, layout.least_scale):
         for painted in waves[-1] if waves else ():
             kept = painted.paints - np.uint8(1)  # 0 where it paints, else 255
             hole[painted.window.target] &= kept

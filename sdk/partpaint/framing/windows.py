@@ -29,6 +29,7 @@ class Layout:
 
     info: ModelInfo
     sides: tuple[int, ...]
+    least_scale: int = 1  # every hole is reduced by at least so much
 
     @classmethod
     def of(cls, info: ModelInfo, least: int = SIDES[0], most: int = SIDES[-1]) -> "Layout":
@@ -46,7 +47,7 @@ class Window:
     blocks: np.ndarray  # which blocks of the target belong to this window
 
 
-def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Window]]:
+def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int, least_scale: int = 1) -> list[list[Window]]:
     """Waves of windows. No window sees what another of its wave paints, so a wave can be batched."""
     bounds = bounding_box(hole, BLOCK)
     if bounds is None:
@@ -61,6 +62,8 @@ def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int) -> list[list[Windo
     depth = BLOCK * cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
     if max(hole.shape) <= TRAINED_SIDE:  # reduced, it would be smaller than any picture that the network has seen
         depth = depth * (REACH / FARTHEST)
+    if least_scale > 1:
+        depth = np.maximum(depth, REACH * (least_scale - 0.5))
     tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), sides, seed)
     layers = [tiler.cover(blocks, layer_depth, (0, 0))[1] for blocks, layer_depth in _layers(share > 0, depth)]
     # Thin holes go first, so that they do not spoil the context of thick ones.

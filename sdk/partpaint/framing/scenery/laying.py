@@ -17,6 +17,8 @@ from partpaint.framing.windows import Layout
 from partpaint.pictures.alpha import continue_alpha
 from partpaint.pictures.residence import is_on_gpu
 
+JOIN_UNIT = 360  # in the network's pixels. Joins lie all over a gap, and at full size would take most of the time
+
 
 def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
     shores = [Shore(gap, is_before) for is_before, known in zip((True, False), gap.shores, strict=True) if known]
@@ -28,13 +30,12 @@ def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
 
     heights = Heights([shore.thumbnail for shore in shores], axis)
     thumbnails = [heights.level(shore.thumbnail, index) for index, shore in enumerate(shores)]
-    shift, stocks = colour_shift(thumbnails, axis, unit), []
+    unwanted = [heights.level(shore.unwanted, index) for index, shore in enumerate(shores)]
+    shift, stocks = colour_shift(thumbnails, unwanted, axis, unit), []
     for index, (shore, thumbnail) in enumerate(zip(shores, thumbnails, strict=True)):
         corner = np.zeros(2, int)
         corner[axis] = -thumbnail.shape[axis] if shore.is_before else size[axis]
-        stocks.append(
-            Stock(thumbnail + (1 - 2 * index) * shift, heights.level(shore.unwanted, index), corner, axis, unit)
-        )
+        stocks.append(Stock(thumbnail + (1 - 2 * index) * shift, unwanted[index], corner, axis, unit))
 
     random = np.random.default_rng((seed, axis, int(shores[0].is_before)))
     quilt, rows = Quilt(size, stocks, axis, unit, random), heights.in_quilt(size)
@@ -56,7 +57,7 @@ def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
     joins = (255 * rows_of(quilt.joins().astype(np.float32), rows)).astype(np.uint8)
     joins = cv2.resize(joins, None, fx=scale, fy=scale)[: target.shape[0], : target.shape[1]]
     hole[gap.box] = cv2.threshold(joins, 127, 255, cv2.THRESH_BINARY)[1]
-    yield from fill(gap.pixels, hole, layout, seed)
+    yield from fill(gap.pixels, hole, replace(layout, least_scale=max(gap.unit // JOIN_UNIT, 1)), seed)
 
 
 def _lay(piece: Piece, shore: Shore, heights: Heights, in_quilt: np.ndarray, painted: np.ndarray) -> None:

@@ -8,16 +8,19 @@ import cv2
 import numpy as np
 
 
-def colour_shift(thumbnails: list[np.ndarray], axis: int, unit: int) -> np.ndarray:
+def colour_shift(thumbnails: list[np.ndarray], unwanted: list[np.ndarray], axis: int, unit: int) -> np.ndarray:
     """What takes the first photo halfway to the second: a colour for each row, or one for all above and below."""
     if len(thumbnails) == 1:
         return np.zeros((1, 1, 3), np.float32)
-    first, second = thumbnails
+    first, second = (
+        np.ma.array(colours, mask=np.dstack([mask > 0.5] * 3))
+        for colours, mask in zip(thumbnails, unwanted, strict=True)
+    )
     if axis:
-        near = unit // 2  # farther in, a subject would lend its colour
-        rows = np.median(second[:, :near], 1, keepdims=True) - np.median(first[:, -near:], 1, keepdims=True)
-        return cv2.GaussianBlur(rows / 2, (0, 0), unit / 16, borderType=cv2.BORDER_REPLICATE)
-    return (second[: unit // 4] - first[-(unit // 4) :]).mean((0, 1), keepdims=True) / 2
+        rows = np.ma.median(second[:, : unit // 2], 1) - np.ma.median(first[:, -(unit // 2) :], 1)
+        return cv2.GaussianBlur(rows.filled(0)[:, None] / 2, (0, 0), unit / 16, borderType=cv2.BORDER_REPLICATE)
+    step = second[: unit // 4].mean((0, 1)) - first[-(unit // 4) :].mean((0, 1))
+    return step.filled(0).astype(np.float32)[None, None] / 2
 
 
 def progress(places: np.ndarray) -> np.ndarray:
