@@ -232,7 +232,8 @@ sys.modules.update(dict.fromkeys(["torch", "triton", "cuda", "polygraphy", "tens
 from partpaint.cli import main
 main(["--help"], standalone_mode=False)
 assert not {"numpy", "cv2", "PIL", "onnx"} & sys.modules.keys()
-import numpy, partpaint
+import numpy, partpaint.painter
+assert "onnxruntime" not in sys.modules  # which a GPU backend has no use for
 print(partpaint.Painter().outpaint(numpy.zeros((4, 4), "uint8"), left=1).shape)
 main(["doctor"], standalone_mode=False)
 main(["export", "a.pth", "-o", "b.onnx"])

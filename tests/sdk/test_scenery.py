@@ -130,3 +130,9 @@ def test_a_subject_lends_no_colour_to_the_sky_of_a_loop(painter):
     photo = sample("camera", 256, 256)
     sky = np.delete(painter.panorama(photo, 1000, loop=True)[40:65], np.s_[340:660], 1)
     assert np.abs(np.median(sky, 0) - np.median(photo[40:65, -40:])).max() < 20
+
+
+def test_a_gap_through_a_close_up_is_painted_as_a_hole_in_it(painter):
+    photo, hole = sample("chelsea", 256, 752), np.zeros((256, 752), bool)
+    hole[:, 256:496] = True
+    np.testing.assert_array_equal(painter.blend(photo[:, :256], photo[:, 496:], 240), painter.inpaint(photo, hole))

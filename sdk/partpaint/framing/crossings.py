@@ -13,11 +13,12 @@ Crossing = Callable[[Gap, Layout, int], Job]  # takes a seed
 
 # In units: enough to make 16:9 of 9:16. Scenery would be livelier, but might copy a part of a portrait's sitter.
 FARTHEST_STEPPED = 1.25
+CLOSE_UP = 0.15  # the share of a photo that subjects take
 
 
 def by_network(gap: Gap, layout: Layout, seed: int) -> Job:
     length, step = gap.stop - gap.start, step_for(gap.unit)
-    if length <= sum(gap.shores) * step:
+    if length <= sum(gap.shores) * step or _is_between_close_ups(gap):
         return fill(gap.pixels, gap.hole(), layout, seed)
     if not gap.is_scenic and length <= FARTHEST_STEPPED * gap.unit and not Shore(gap, gap.shores[0]).is_plain:
         return _towards_mirror(gap, layout, seed)
@@ -37,6 +38,12 @@ def in_steps(gap: Gap, layout: Layout, seed: int) -> Job:
         else:
             part, stop, steps = gap.part(stop - length, stop, False, True), stop - length, steps - 1
         yield from fill(part.pixels, part.hole(), layout, seed)
+
+
+def _is_between_close_ups(gap: Gap) -> bool:
+    """And within the network's reach. It carries a subject on into the gap, where scenery would cut it off."""
+    is_in_reach = all(gap.shores) and gap.stop - gap.start <= gap.unit
+    return is_in_reach and any(Shore(gap, is_before).unwanted.mean() > CLOSE_UP for is_before in (True, False))
 
 
 def _towards_mirror(gap: Gap, layout: Layout, seed: int) -> Job:

@@ -14,7 +14,8 @@ MOST_STRETCH = 1.3  # of what is above or below a horizon, at halfway
 CLEAR_HORIZON = 0.5  # the least share of the variance between rows that a horizon explains
 # In units:
 MOST_RELIEF, FOOT = 0.1, 0.5  # how far a row may rise or fall, and how far from a photo it may do so fully
-HILLS = ((0.8, 1.3), (0.3, 0.5))  # the usual distance from a crest to a trough, and their size
+HILLS = ((0.8, 1.3), (0.3, 0.5))  # the usual distance from a crest to a trough, and their share of the relief
+
 STEEPEST = 0.36  # how much more than the row next to it a row may move
 TILT = 0.15  # a row is level if its edges fade when they are followed at this slope
 LEVEL = (1.05, 1.35)  # by how much they fade when it may move freely, and when not at all
@@ -58,7 +59,9 @@ def with_relief(
     height, width = rows.shape
     freedom = np.min([_freedom(each, unit) for each in thumbnails], 0)
     limits, places = np.pad(MOST_RELIEF * unit * freedom, 1), np.arange(-1, height + 1)
-    reach = (limits + STEEPEST * abs(places[1:-1, None] - places)).min(1)
+    slack = STEEPEST * places
+    above, below = np.minimum.accumulate(limits - slack), np.minimum.accumulate((limits + slack)[::-1])[::-1]
+    reach = np.minimum(above + slack, below - slack)[1:-1]
     if freedom.min() == 0:  # a reflection falls as its hill rises
         reach[np.median(np.flatnonzero(freedom == 0)).astype(int) :] *= -1
 

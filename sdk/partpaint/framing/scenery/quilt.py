@@ -98,7 +98,7 @@ class Quilt:
 
         hole, shore = widened(self.fixed | self.unwanted, 1), widened(self.fixed, 0.5) > 0
         for misfit, radius in JOINS:
-            hole |= widened((self.misfit > misfit) & shore, 1.5 + 2.5 * radius) | widened(self.misfit > misfit, radius)
+            hole |= widened((self.misfit > misfit) & shore, 1.5 + 1.6 * radius) | widened(self.misfit > misfit, radius)
         if len(self.stocks) == 2:
             first, second = np.isfinite(self.origins)
             hole |= widened((widened(first, 0.5) > 0) & second & (self.misfit > JOINS[0][0] / 2), 3)

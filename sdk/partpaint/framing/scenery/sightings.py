@@ -21,13 +21,15 @@ class Sightings:
         self.places = [deque([centre[::-1] + corner], REMEMBERED) for centre in centres]
         self.uses: deque[tuple[Box, np.ndarray, bool]] = deque(maxlen=REMEMBERED)
 
-    def wear(self, box: Box) -> np.ndarray:
-        """How much each pixel can be seen near a box, in the photo or in pieces: as it is, and mirrored."""
-        centre, reach, wear = centre_of(box), MEMORY * self.unit, np.zeros((2, *self.marks.shape), np.float32)
-        down, across = np.arange(wear.shape[1])[:, None], np.arange(wear.shape[2])
+    def wear(self, rows: slice, box: Box) -> np.ndarray:
+        """How much each pixel of some rows is on show near a box, in the photo or in pieces: as it is, and mirrored."""
+        centre, reach = centre_of(box), MEMORY * self.unit
+        down, across = np.arange(rows.start, rows.stop)[:, None], np.arange(self.marks.shape[1])
+        wear = np.zeros((2, len(down), len(across)), np.float32)
         wear[0] = np.exp(-np.hypot(down + self.corner[0] - centre[0], across + self.corner[1] - centre[1]) / reach)
-        for used, place, is_mirrored in self.uses:
-            wear[int(is_mirrored)][used] += 0.5 * np.exp(-np.hypot(*(place - centre)) / reach)
+        for (its_rows, columns), place, is_mirrored in self.uses:
+            shared = slice(max(its_rows.start - rows.start, 0), max(its_rows.stop - rows.start, 0))
+            wear[int(is_mirrored), shared, columns] += 0.5 * np.exp(-np.hypot(*(place - centre)) / reach)
         return wear
 
     def record(self, rows: slice, columns: np.ndarray, box: Box) -> np.ndarray:

@@ -28,7 +28,7 @@ UPRIGHT = 0.55  # from here, a cut across the photo would sever trunks and tower
 # Costs are added to the logarithm of a piece's mismatch.
 MISMATCH_FLOOR = 1e-4
 GOOD_ENOUGH = 0.05  # of the rows' variance: a perfect fit is little better, and is a copy
-WEAR_COST, ECHO_COST, SHIFT_COST, DULL_COST, WHIM = 3.5, 1.8, 4.0, 4.0, 0.2
+WEAR_COST, ECHO_COST, SHIFT_COST, DULL_COST, WHIM = 3.5, 1.2, 4.0, 4.0, 0.2
 UNWANTED_COST, TOUCH_COST = 12, 4  # for its share of a piece, and for the root of that: an edge of it is bad enough
 ODD_GAIN, ODD_ANYWHERE = 40, 0.1
 FACING = 0.35  # how much more a repeat shows if it faces the same way, and less if not
@@ -108,7 +108,7 @@ class Stock:
         floor = MISMATCH_FLOOR + GOOD_ENOUGH * self.variance[own_rows].mean()
         cost = np.log(mismatch.clip(0) / wish.known.sum() + floor)
         cost = wish.care * (cost + ECHO_COST * self._echo(wish.origins, columns))
-        plain, mirrored = map(viewed, self.sightings.wear(wish.box))
+        plain, mirrored = self.sightings.wear(rows, wish.box).take(whole, 2)
         wear, notice = (
             plain + mirrored + FACING * (plain - mirrored) * np.sign(steps, dtype=np.float32),
             viewed(self.notice),

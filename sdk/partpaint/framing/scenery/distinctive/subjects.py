@@ -9,7 +9,6 @@ import onnx
 
 from partpaint.framing.scenery.looks import SQUARE
 from partpaint.model.file import BUNDLED
-from partpaint.model.runtime import start_session
 from partpaint.pictures.kinds import as_rgb8
 
 FINDER = BUNDLED.with_name("subjects.onnx")
@@ -43,4 +42,6 @@ def _chances(pixels: np.ndarray, zoom: float, shape: tuple[int, ...]) -> np.ndar
 
 @cache
 def _finder() -> Any:
+    from partpaint.model.runtime import start_session  # GPU backends start without ONNX Runtime
+
     return start_session(onnx.load(FINDER))
