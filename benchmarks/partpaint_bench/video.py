@@ -97,7 +97,7 @@ def write_clip(path: Path, frames: Iterable[np.ndarray]) -> None:
         stream = file.add_stream("libx264", 30, {"preset": "veryfast", "crf": "20"})
         for index, frame in enumerate(frames):
             if not index:
-                stream.height, stream.width = frame.shape[:2]
+                stream.cctx.height, stream.cctx.width = frame.shape[:2]
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         file.mux(stream.encode())
 

@@ -41,7 +41,7 @@ def make(name, frames, codec="libx264", pix_fmt="yuv420p", times=None, audio=(),
         video = file.add_stream(
             codec, 25, pix_fmt=pix_fmt, time_base=Fraction(1, 25 if times is None else 1000), **tags
         )
-        video.height, video.width = frames[0].shape[:2]
+        video.cctx.height, video.cctx.width = frames[0].shape[:2]
         sounds = [file.add_stream(each, 48000, layout="stereo") for each in audio]
         if prepare:
             prepare(file, video)
@@ -183,7 +183,7 @@ def test_frames_that_an_edit_list_hides_stay_hidden():
 def test_other_containers_keep_every_frame_and_the_sound(source, codec, sound, output, expected):
     succeed("video", make(source, flat(count=6), codec, audio=[sound]), "-o", output, *BOX)
     with av.open(output) as file:
-        assert tuple(stream.codec.canonical_name for stream in file.streams) == expected
+        assert tuple(stream.cctx.codec.canonical_name for stream in file.streams) == expected
     times = [frame.time for frame in frames_of(output)]
     assert times[0] < 0.05 and np.diff(times) == pytest.approx([0.04] * 5, abs=0.002)
     before, after = samples_of(source), samples_of(output)
@@ -254,11 +254,23 @@ def test_pixels_that_are_not_square():
     assert "not square" in refusal("video", "in.mp4", "-o", "out.webm", *BOX)
 
 
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv"])
+@pytest.mark.parametrize("name", ["in.avi", "in.mkv"])
+def test_tags_in_an_old_encoding_keep_their_bytes(name, output, tmp_path):
+    def prepare(file, video):
+        file.metadata["title"] = video.metadata["title"] = "Summer caf?"
+
+    source = tmp_path / make(name, flat(), "mpeg4", prepare=prepare)
+    source.write_bytes(source.read_bytes().replace(b"caf?", "café".encode("latin-1")))
+    succeed("video", name, "-o", output, *BOX, "--grow", 8)
+    assert "Summer café".encode("latin-1") in (tmp_path / output).read_bytes()
+
+
 @pytest.mark.parametrize("codec", ["hevc", "h264"])
 def test_hdr10_keeps_its_depth_and_its_mastering_data(codec):
     def prepare(file, video):
         display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
-        video.options = {"x265-params": f"log-level=none:master-display={display}:max-cll=1000,400"}
+        video.cctx.options = {"x265-params": f"log-level=none:master-display={display}:max-cll=1000,400"}
 
     make("in.mov", flat(), "libx265", "yuv420p10le", prepare=prepare, colorspace=9, color_primaries=9, color_trc=16)
     succeed("video", "in.mov", "-o", "out.mov", *BOX, "--codec", codec)
@@ -326,7 +338,8 @@ def test_wrong_masks_are_named_and_nothing_is_written(moving, tmp_path):
 
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi"])
 def test_a_truncated_file_is_refused_or_salvaged(name, scene, tmp_path):
-    make(name, list(Clip(scene, (HEIGHT, WIDTH), 50).frames()), "mjpeg", "yuvj420p", options={"movflags": "faststart"})
+    options = {"movflags": "faststart"} if name == "in.mp4" else None
+    make(name, list(Clip(scene, (HEIGHT, WIDTH), 50).frames()), "mjpeg", "yuvj420p", options=options)
     whole = (tmp_path / name).read_bytes()
     (tmp_path / name).write_bytes(whole[: len(whole) // 2])
     assert "cut short" in refusal("video", name, "-o", "out.mp4", *BOX)

@@ -88,7 +88,7 @@ class Encoding:
         if crf is not None:
             options["crf"] = str(crf)
         if encoder == "prores_ks":
-            options["profile"] = PRORES_PROFILES.get(source.codec_tag, "4444" if "444" in encoded else "hq")
+            options["profile"] = PRORES_PROFILES.get(source.cctx.codec_tag, "4444" if "444" in encoded else "hq")
         if encoder in ("libx264", "libx265"):
             name = f"{encoder[3:]}-params"
             options[name] = ":".join(filter(None, [options.get(name), *_hdr_parameters(first, encoder)]))
@@ -122,9 +122,9 @@ def _converted(
 
 
 def _encoder_like(source: av.VideoStream, container: OutputContainer) -> str:
-    name = source.codec.canonical_name
+    name = source.cctx.codec.canonical_name
     # Few players take FFV1 from anything but Matroska.
-    stays_lossless = (name == "rawvideo" or not source.codec.lossy) and container.format.name == "matroska"
+    stays_lossless = (name == "rawvideo" or not source.cctx.codec.lossy) and container.format.name == "matroska"
     choices = ("ffv1" if stays_lossless else ENCODERS.get(name), "libx264", "libvpx-vp9")
     held = [encoder for encoder in choices if encoder and holds(container, encoder)]
     return next((encoder for encoder in held if _keeps_shape(source, container, encoder)), held[0])

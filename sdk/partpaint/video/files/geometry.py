@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import cv2
 import numpy as np
-from av import VideoFrame
+from av import AVRational, VideoFrame
 
 from partpaint.pictures.sides import Sides
 
@@ -18,10 +18,14 @@ class Geometry:
     pixel_shape: Fraction  # a stored pixel's width over its height
 
     @classmethod
-    def of(cls, frame: VideoFrame, pixel_shape: Fraction | None) -> "Geometry":
+    def of(cls, frame: VideoFrame, pixel_shape: AVRational) -> "Geometry":
         tag = frame.side_data.get("DISPLAYMATRIX")
         matrix = None if tag is None else struct.unpack("9i", bytes(tag))
-        return cls((frame.height, frame.width), matrix, pixel_shape or Fraction(1))
+        return cls(
+            (frame.height, frame.width),
+            matrix,
+            Fraction(pixel_shape.num, pixel_shape.den) if pixel_shape else Fraction(1),
+        )
 
     @property
     def upright(self) -> tuple[int, int]:

@@ -49,7 +49,7 @@ class Masks:
             yield str(path), pixels if isinstance(pixels, np.ndarray) else np.asarray(pixels.convert("RGB"))
         if self.film:
             with self.film.opened() as file:
-                is_lossy = self.film.video_in(file).codec.lossy
+                is_lossy = self.film.video_in(file).cctx.codec.lossy
                 for number, frame in enumerate(self.film.frames(file), 1):
                     has_alpha = any(component.is_alpha for component in frame.format.components)
                     mask = frame.to_ndarray(format="rgba" if has_alpha or frame.format.has_palette else "rgb24")

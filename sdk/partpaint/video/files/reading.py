@@ -26,7 +26,7 @@ class VideoFile:
         self.path, self.salvage = path, salvage
         with self.opened() as file:
             video = self.video_in(file)
-            check_size(str(path), video.height, video.width, max_megapixels)
+            check_size(str(path), video.cctx.height, video.cctx.width, max_megapixels)
             self.length = self._count_packets(file)  # nearly always the number of frames
         with self.opened() as file:
             first = next(self.frames(file), None)
@@ -40,7 +40,7 @@ class VideoFile:
             raise PartPaintError(f"cannot read {self.path}: it is not a regular file")
         try:
             # Named as a file, or FFmpeg would take what comes before a colon for a protocol.
-            file = av.open(f"file:{self.path}", "r", metadata_errors="replace")
+            file = av.open(f"file:{self.path}", "r")
         except (av.FFmpegError, ValueError) as error:
             reason = one_line(error) if isinstance(error, OSError) else "it is damaged, unfinished or not a video"
             raise PartPaintError(f"cannot read {self.path}: {reason}") from error
@@ -53,7 +53,7 @@ class VideoFile:
             raise PartPaintError(f"there is no video in {self.path}")
         best = file.streams.best("video")
         video = next((stream for stream in videos if stream is best), videos[0])
-        if video.codec_context is None:
+        if video.cctx is None:
             raise PartPaintError(f"cannot read {self.path}: there is no decoder for its video")
         return video
 
@@ -110,8 +110,8 @@ class VideoFile:
 
 
 def _decoder_for(video: av.VideoStream) -> av.VideoCodecContext:
-    decoder, tags = video.codec_context, {name.lower(): value for name, value in video.metadata.items()}
-    if tags.get("alpha_mode") == "1" and (name := ALPHA_DECODERS.get(video.codec.canonical_name)):
+    decoder, tags = video.cctx, {name.lower(): value for name, value in video.metadata.items()}
+    if tags.get("alpha_mode") == "1" and (name := ALPHA_DECODERS.get(video.cctx.codec.canonical_name)):
         decoder = av.Codec(name, "r").create("video")
     decoder.thread_type = "AUTO"
     return decoder

@@ -43,9 +43,10 @@ def created(path: Path, source: InputContainer) -> Iterator[OutputContainer]:
     kind = container_for(path)
     # Phones store place and model under names of their own, which MP4 takes only in its other kind of table.
     flags = "+faststart" + "+use_metadata_tags" * any(name.startswith("com.") for name in source.metadata)
+    options = {"movflags": flags} if kind in ("mp4", "mov") else {}
     with replacing(path) as partial:
         # By name, since moving the index to the front opens the file a second time.
-        file = av.open(f"file:{partial.name}", "w", kind, container_options={"movflags": flags})
+        file = av.open(f"file:{partial.name}", "w", kind, container_options=options)
         try:
             file.metadata.update(_lasting(source.metadata))
             file.set_chapters(source.chapters())
@@ -91,7 +92,7 @@ class Tracks:
             track.disposition = stream.disposition
             self._tracks[stream.index] = track
         try:
-            self.video.codec_context.open()
+            self.video.cctx.open()
         except av.FFmpegError as error:
             raise PartPaintError(
                 f"{encoding.encoder} cannot encode {size[1]}x{size[0]} {encoding.encoded_format} here "
@@ -104,9 +105,9 @@ class Tracks:
         self.file.mux(self.video.encode(frame))
 
     def write_packet(self, packet: av.Packet) -> None:
-        index = packet.stream.index
-        if (track := self._tracks.get(index)) is None or not packet.size:
+        if packet.stream is None or not packet.size or (index := packet.stream.index) not in self._tracks:
             return
+        track = self._tracks[index]
         packet.pts, packet.dts = (self._shifted(stamp, packet.time_base) for stamp in (packet.pts, packet.dts))
         has_edit_lists = self.file.format.name in ("mp4", "mov")
         if packet.is_discard and not has_edit_lists and (packet.pts or 0) * packet.time_base < -PRIMING:
@@ -136,34 +137,34 @@ class Tracks:
         video = self.file.add_stream(
             encoding.encoder, source.guessed_rate, encoding.options, time_base=source.time_base,
             height=size[0], width=size[1], pix_fmt=encoding.encoded_format, thread_type="AUTO",
-            field_order=source.codec_context.field_order, **{tag: getattr(first, tag) for tag in COLOUR_TAGS},
+            field_order=source.cctx.field_order, **{tag: getattr(first, tag) for tag in COLOUR_TAGS},
         )  # fmt: skip
         assert isinstance(video, av.VideoStream)
-        video.codec_context.sample_aspect_ratio = geometry.pixel_shape
+        video.cctx.sample_aspect_ratio = geometry.pixel_shape
         video.set_display_matrix(geometry.matrix)
         if encoding.encoder == "libx265" and self.file.format.name != "matroska":
-            video.codec_tag = "hvc1"  # the only one that Apple's players take
+            video.cctx.codec_tag = "hvc1"  # the only one that Apple's players take
         return video
 
     def _add_audio(self, stream: av.AudioStream) -> Stream:
-        if stream.codec_context is None:
+        if (sound := stream.cctx) is None:
             raise PartPaintError(f"audio track {stream.index} is of an unknown kind, and cannot be copied")
-        if holds(self.file, stream.codec.name):
+        if holds(self.file, sound.codec.name):
             return self.file.add_stream_from_template(stream)
-        choices = ("aac", "libopus") if stream.codec.lossy else ("flac", "alac", "libopus")
+        choices = ("aac", "libopus") if sound.codec.lossy else ("flac", "alac", "libopus")
         encoder = av.Codec(next(name for name in choices if holds(self.file, name)), "w")
-        names = self.file.format.name, stream.codec.canonical_name, encoder.canonical_name
+        names = self.file.format.name, sound.codec.canonical_name, encoder.canonical_name
         log.warning("%s does not take %s audio, so it is converted to %s", *names)
-        rate = stream.rate if stream.rate in (encoder.audio_rates or [stream.rate]) else 48000
+        rate = sound.rate if sound.rate in (encoder.audio_rates or [sound.rate]) else 48000
         formats = encoder.audio_formats or []
-        samples = next((each for each in formats if each.bytes >= stream.format.bytes), formats[-1])
+        samples = next((each for each in formats if sound.format and each.bytes >= sound.format.bytes), formats[-1])
         self._converted.add(stream.index)
         return self.file.add_stream(
-            encoder.name, rate, format=samples, layout=f"{stream.channels}c", bit_rate=AUDIO_BITS * stream.channels
+            encoder.name, rate, format=samples, layout=f"{sound.channels}c", bit_rate=AUDIO_BITS * sound.channels
         )
 
     def _add_subtitles(self, stream: Stream) -> Stream:
-        name = stream.codec.name if stream.codec_context else "these"
+        name = stream.cctx.codec.name if stream.cctx else "these"
         if stream.type == "subtitle" and not holds(self.file, name):
             raise PartPaintError(
                 f"{self.file.format.name} cannot hold {name} subtitles: end the output's name in "
@@ -177,7 +178,7 @@ class Tracks:
             for sound in stream.decode(packet):
                 self.file.mux(track.encode(sound))
 
-    def _shifted(self, stamp: int | None, time_base: Fraction | None) -> int | None:
+    def _shifted(self, stamp: int | None, time_base: av.AVRational) -> int | None:
         return None if stamp is None else stamp - round(self._start / (time_base or 1))
 
 
