@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image, ImageDraw, ImageFont
 
 from partpaint.framing.scenery.distinctive.sun import glare
@@ -22,6 +23,13 @@ def test_contrast_and_detail_hold_three_widths_out_without_repeating(painter, na
     far = {measure: values[-1] for measure, values in against_distance(strip, width).items()}
     assert 0.7 < far["contrast"] < 1.3 and 0.7 < far["detail"] < 1.3 and far["structure"] > 0.7, far
     assert repetition(strip, 1) < 0.7
+
+
+@pytest.mark.parametrize("side", [128, 200])
+def test_a_coarse_texture_is_no_subject(painter, side):
+    photo = (skimage.data.gravel()[:side, :side, None] * (1.0, 0.8, 0.6)).astype(np.uint8)
+    far = against_distance(painter.outpaint(photo, right=3 * side), side)
+    assert far["contrast"][-1] > 0.8 and far["detail"][-1] > 0.8, far
 
 
 def test_the_measures_catch_a_wash_added_noise_and_mirroring():

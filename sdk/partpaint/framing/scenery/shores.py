@@ -10,6 +10,7 @@ from partpaint.framing import host
 from partpaint.framing.frame import nearest_zero
 from partpaint.framing.gaps import LEAST_STEP, Gap, span
 from partpaint.framing.scenery.distinctive.subjects import subjects
+from partpaint.framing.scenery.distinctive.textures import is_texture
 from partpaint.framing.scenery.looks import vivid
 from partpaint.framing.scenery.stock import DEPTH, SEARCH
 from partpaint.pictures.residence import on_host
@@ -47,7 +48,8 @@ class Shore:
         inwards = self.thumbnail[:: -1 if self.is_before else 1]
         used = self.thumbnail if self.axis else inwards[: round(DEPTH[1] * self.unit)]
         broad = vivid(cv2.blur(used, (self.unit // 5,) * 2))
-        return bool(np.abs(broad - np.median(broad, 1, keepdims=True)).mean(2).max() < PLAIN)
+        is_even = np.abs(broad - np.median(broad, 1, keepdims=True)).mean(2).max() < PLAIN
+        return bool(is_even) or is_texture(used, np.ones(used.shape[:2], bool), self.unit)
 
     def _cut(self, gap: Gap, unit: int) -> np.ndarray:
         """In whole pixels of the thumbnail, and a unit deep at least."""

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import onnx
 
+from partpaint.framing.scenery.distinctive.textures import without_textures
 from partpaint.framing.scenery.looks import SQUARE
 from partpaint.model.file import BUNDLED
 from partpaint.pictures.kinds import as_rgb8
@@ -29,7 +30,8 @@ def subjects(pixels: np.ndarray, thumbnail: np.ndarray, unit: int) -> np.ndarray
     chances += cv2.morphologyEx(chances, cv2.MORPH_TOPHAT, np.ones((unit // 8 | 1, 1), np.uint8))
     background = cv2.blur(np.quantile(chances, BACKGROUND, 1, keepdims=True), (1, unit // 4))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(2 * REACH * unit) | 1,) * 2)
-    return ((cv2.dilate(chances, disc) > LIKELY) & (chances > background.clip(POSSIBLE, CERTAIN))).view(np.uint8)
+    marked = (cv2.dilate(chances, disc) > LIKELY) & (chances > background.clip(POSSIBLE, CERTAIN))
+    return without_textures(marked.view(np.uint8), thumbnail, unit)
 
 
 def _chances(pixels: np.ndarray, zoom: float, shape: tuple[int, ...]) -> np.ndarray:
