@@ -294,6 +294,15 @@ def test_full_range_keeps_its_colours_in_each_codec(codec):
     assert np.abs(pixels_of("out.mkv").mean((0, 1, 2)) - (240, 220, 20)).max() < 3
 
 
+def test_crf_sets_the_quality_or_is_said_to_have_no_effect(scene, tmp_path, caplog):
+    make("in.mkv", list(Clip(scene, (HEIGHT, WIDTH), 3).frames()), "ffv1")
+    for crf in (5, 45):
+        succeed("video", "in.mkv", "-o", f"{crf}.mp4", *BOX, "--crf", crf)
+    assert (tmp_path / "5.mp4").stat().st_size > 2 * (tmp_path / "45.mp4").stat().st_size and not caplog.text
+    succeed("video", "in.mkv", "-o", "out.mkv", *BOX, "--crf", 5)
+    assert "no effect on ffv1" in caplog.text
+
+
 def test_transparency_is_kept_or_else_named():
     succeed(
         "video", make("in.webm", flat((60, 140, 90, 100)), "libvpx-vp9", "yuva420p"), "-o", "out.mkv", *BOX, *LOSSLESS

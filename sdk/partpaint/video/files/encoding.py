@@ -1,5 +1,6 @@
 """Chooses the output's container, encoder and pixel format, to keep as much of the input's as can be kept."""
 
+import logging
 import re
 import struct
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from av.video.format import names as pixel_formats
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from partpaint.errors import PartPaintError
+
+log = logging.getLogger("partpaint")
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "vp9": "libvpx-vp9", "av1": "libsvtav1", "prores": "prores_ks"}
@@ -86,7 +89,10 @@ class Encoding:
         encoded = _nearest(formats, first.format.name)
         options = dict(OPTIONS.get(encoder, {}))
         if crf is not None:
-            options["crf"] = str(crf)
+            if any(option.name == "crf" for option in av.Codec(encoder, "w").create().supported_options.private):
+                options["crf"] = str(crf)
+            else:
+                log.warning("--crf has no effect on %s", encoder)
         if encoder == "prores_ks":
             options["profile"] = PRORES_PROFILES.get(source.cctx.codec_tag, "4444" if "444" in encoded else "hq")
         if encoder in ("libx264", "libx265"):
