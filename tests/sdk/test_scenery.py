@@ -140,6 +140,15 @@ def test_a_subject_lends_no_colour_to_the_sky_of_a_loop(painter):
     assert np.abs(np.median(sky, 0) - np.median(photo[40:65, -40:])).max() < 20
 
 
+def test_a_loop_keeps_the_colours_of_a_hill_that_stands_at_one_side(painter):
+    rows, columns = np.indices((192, 192))
+    photo, sky = landscape(192, 192, 0), (200, 215, 240)
+    photo[rows < np.interp(columns, (70, 110), (140, 30))] = sky
+    strip = painter.panorama(photo, 900, loop=True)[40:130].astype(int)
+    is_sky, is_hill = np.abs(strip - sky).max(2) < 25, np.abs(strip - photo[150:].mean((0, 1))).max(2) < 60
+    assert (is_sky | is_hill).mean() > 0.85
+
+
 def test_a_gap_through_a_close_up_is_painted_as_a_hole_in_it(painter):
     photo, hole = sample("chelsea", 256, 752), np.zeros((256, 752), bool)
     hole[:, 256:496] = True

@@ -17,7 +17,8 @@ def colour_shift(thumbnails: list[np.ndarray], unwanted: list[np.ndarray], axis:
         for colours, mask in zip(thumbnails, unwanted, strict=True)
     )
     if axis:
-        rows = np.ma.median(second[:, : unit // 2], 1) - np.ma.median(first[:, -(unit // 2) :], 1)
+        # Over all that pieces come from. At the edges alone, a hill facing sky would pass for a change of light.
+        rows = np.ma.median(second, 1) - np.ma.median(first, 1)
         return cv2.GaussianBlur(rows.filled(0)[:, None] / 2, (0, 0), unit / 16, borderType=cv2.BORDER_REPLICATE)
     step = second[: unit // 4].mean((0, 1)) - first[-(unit // 4) :].mean((0, 1))
     return step.filled(0).astype(np.float32)[None, None] / 2
