@@ -18,11 +18,14 @@ CLOSE_UP = 0.15  # the share of a photo that subjects take
 
 def by_network(gap: Gap, layout: Layout, seed: int) -> Job:
     length, step = gap.stop - gap.start, step_for(gap.unit)
-    if length <= sum(gap.shores) * step or _is_between_close_ups(gap):
+    if length <= sum(gap.shores) * step:
         return fill(gap.pixels, gap.hole(), layout, seed)
-    if not gap.is_scenic and length <= FARTHEST_STEPPED * gap.unit and not Shore(gap, gap.shores[0]).is_plain:
+    shores = [Shore(gap, is_before) for is_before, known in zip((True, False), gap.shores, strict=True) if known]
+    if len(shores) == 2 and length <= gap.unit and any(shore.unwanted.mean() > CLOSE_UP for shore in shores):
+        return fill(gap.pixels, gap.hole(), layout, seed)  # which carries a subject on, where scenery would cut it off
+    if not gap.is_scenic and length <= FARTHEST_STEPPED * gap.unit and not shores[0].is_plain:
         return _towards_mirror(gap, layout, seed)
-    return with_scenery(gap, layout, seed)
+    return with_scenery(gap, shores, layout, seed)
 
 
 def in_steps(gap: Gap, layout: Layout, seed: int) -> Job:
@@ -38,12 +41,6 @@ def in_steps(gap: Gap, layout: Layout, seed: int) -> Job:
         else:
             part, stop, steps = gap.part(stop - length, stop, False, True), stop - length, steps - 1
         yield from fill(part.pixels, part.hole(), layout, seed)
-
-
-def _is_between_close_ups(gap: Gap) -> bool:
-    """And within the network's reach. It carries a subject on into the gap, where scenery would cut it off."""
-    is_in_reach = all(gap.shores) and gap.stop - gap.start <= gap.unit
-    return is_in_reach and any(Shore(gap, is_before).unwanted.mean() > CLOSE_UP for is_before in (True, False))
 
 
 def _towards_mirror(gap: Gap, layout: Layout, seed: int) -> Job:

@@ -20,8 +20,7 @@ from partpaint.pictures.residence import is_on_gpu
 JOIN_UNIT = 360  # in the network's pixels. Joins lie all over a gap, and at full size would take most of the time
 
 
-def with_scenery(gap: Gap, layout: Layout, seed: int) -> Job:
-    shores = [Shore(gap, is_before) for is_before, known in zip((True, False), gap.shores, strict=True) if known]
+def with_scenery(gap: Gap, shores: list[Shore], layout: Layout, seed: int) -> Job:
     axis, unit, scale = gap.axis, shores[0].unit, shores[0].scale
     if gap.pixels.shape[2] % 2 == 0:
         continue_alpha(gap.pixels[..., -1], gap.hole())

@@ -21,11 +21,8 @@ class Geometry:
     def of(cls, frame: VideoFrame, pixel_shape: AVRational) -> "Geometry":
         tag = frame.side_data.get("DISPLAYMATRIX")
         matrix = None if tag is None else struct.unpack("9i", bytes(tag))
-        return cls(
-            (frame.height, frame.width),
-            matrix,
-            Fraction(pixel_shape.num, pixel_shape.den) if pixel_shape else Fraction(1),
-        )
+        shape = Fraction(pixel_shape.num, pixel_shape.den) if pixel_shape else Fraction(1)
+        return cls((frame.height, frame.width), matrix, shape)
 
     @property
     def upright(self) -> tuple[int, int]:
