@@ -1,0 +1,1 @@
+"""The CUDA driver API, over emulated memory and streams."""
