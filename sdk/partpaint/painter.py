@@ -56,7 +56,8 @@ class Painter:
         self.backend, self._guide = self._backend.name, Guide()
 
     def inpaint(
-        self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *, invert: bool = False, out: Any = None,
+        self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *,
+        invert: bool = False, label: int | None = None, out: Any = None,
         guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
     ) -> Any:  # fmt: skip
         """Paints where the mask is white or True. Every other pixel is the input's own.
@@ -66,6 +67,7 @@ class Painter:
             seed: each gives another fill, and the same one every time.
             grow: widens the hole by this many pixels, to take an object's rim with it.
             invert: paints where the mask is black.
+            label: paints only where the mask has this value, as in a map of class numbers.
             out: an array to write the result to. It may be `image` itself.
             guided: has a diffusion model paint over the fill, from a caption of what is known. Needs the
                 `captions` extra. A `Guide` chooses the models.
@@ -75,7 +77,7 @@ class Painter:
         seed, grow = whole_number("seed", seed), whole_number("grow", grow)
         with self._session() as backend:
             batch = Batch(image, self.max_megapixels)
-            holes = batch.holes(mask, grow, invert)
+            holes = batch.holes(mask, grow, invert, label)
             passes = self._passes(backend, guided, prompt, on_caption)
             canvases = batch.canvases([Sides()] * len(holes), out)
             for paint, _ in passes:

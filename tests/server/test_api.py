@@ -70,6 +70,18 @@ def test_boxes_inversion_and_transparency_choose_the_hole(service, painter, phot
     assert np.array_equal(loaded(service.ask("/v1/inpaint", image=saved(clear))), painter.inpaint(clear))
 
 
+def test_a_label_chooses_a_value_or_a_palette_index(service, painter, photo):
+    labels = np.zeros(photo.shape[:2], np.uint8)
+    labels[10:30, 20:50], labels[60:80, 90:120] = 1, 17
+    indexed = Image.fromarray(labels)
+    indexed.putpalette(np.random.default_rng(0).bytes(768))
+    indexed.save(file := io.BytesIO(), "PNG")
+    for mask in (saved(labels), file.getvalue()):
+        response = service.ask("/v1/inpaint", image=saved(photo), mask=mask, label=1)
+        assert np.array_equal(loaded(response), painter.inpaint(photo, labels == 1))
+    assert "no mask" in service.ask("/v1/inpaint", image=saved(photo), box="1,1,5,5", label=1).text
+
+
 @pytest.mark.parametrize("fields", [{"left": 20, "bottom": 9, "seed": 1}, {"aspect": "16:9"}])
 def test_outpaint(service, painter, photo, fields):
     response = service.ask("/v1/outpaint", image=saved(photo), **fields)

@@ -24,7 +24,7 @@ class Batch:
             images = image if self.listed else [image if array is None or not array.ndim else array]
         self.pictures = [Picture(each, max_megapixels) for each in images]
 
-    def holes(self, mask: Any, grow: int, invert: bool) -> list[np.ndarray]:
+    def holes(self, mask: Any, grow: int, invert: bool, label: int | None = None) -> list[np.ndarray]:
         count, masks = len(self.pictures), None
         if isinstance(mask, list | tuple):
             masks = mask
@@ -35,7 +35,7 @@ class Batch:
         masks = [mask] if masks is None else list(masks)
         if len(masks) not in (1, count):
             raise PartPaintError(f"there are {len(masks)} masks for {count} pictures: give one, or one for each")
-        return [picture.hole(masks[index % len(masks)], grow, invert) for index, picture in enumerate(self.pictures)]
+        return [each.hole(masks[index % len(masks)], grow, invert, label) for index, each in enumerate(self.pictures)]
 
     def canvases(self, sides: list[Sides], out: Any) -> list[Pixels]:
         """The arrays to paint in, each with its picture copied into place."""

@@ -35,12 +35,14 @@ class Picture:
         self.size: tuple[int, int] = array.shape[:2]
         self.kept_inks = None if self.inks is None else np.ones(self.size, bool)
 
-    def hole(self, mask: Any, grow: int, invert: bool) -> np.ndarray:
+    def hole(self, mask: Any, grow: int, invert: bool, label: int | None) -> np.ndarray:
         if mask is None:
+            if label is not None:
+                raise PartPaintError(f"there is no mask to take the label {label} from")
             if self.pixels.shape[2] not in (2, 4):
                 raise PartPaintError("there is no mask, and the picture has no transparent area to paint")
             mask = transparent_area(on_host(self.pixels[..., -1]))
-        hole = hole_of(mask, self.size, grow=grow, invert=invert)
+        hole = hole_of(mask, self.size, grow=grow, invert=invert, label=label)
         if self.inks is not None:
             self.kept_inks = hole == 0
         return hole

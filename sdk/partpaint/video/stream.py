@@ -50,7 +50,10 @@ class VideoStream:
         self._kind: tuple[object, ...] = ()
         self.reset()
 
-    def inpaint(self, frame: Any, mask: Any = None, grow: int = 0, *, invert: bool = False, out: Any = None) -> Any:
+    def inpaint(
+        self, frame: Any, mask: Any = None, grow: int = 0,
+        *, invert: bool = False, label: int | None = None, out: Any = None,
+    ) -> Any:  # fmt: skip
         """As `Painter.inpaint`. The mask may differ from frame to frame."""
 
         def paint(canvas: Pixels, hole: Hole, cells: np.ndarray) -> np.ndarray:
@@ -58,7 +61,7 @@ class VideoStream:
             return cells
 
         with self._taking(frame) as batch:
-            (hole,) = batch.holes(mask, whole_number("grow", grow), invert)
+            (hole,) = batch.holes(mask, whole_number("grow", grow), invert, label)
             self._fill(batch.canvases([Sides()], out)[0], hole, paint, HOLE_FADE)
             return batch.result()
 

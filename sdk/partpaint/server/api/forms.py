@@ -39,6 +39,7 @@ class Inpaint(Painting):
     box: list[Box] = Field([], description="X,Y,W,H of a box to paint, in place of a mask. Repeatable")
     grow: Pixels = Field(0, description="Widens the hole, to take an object's rim too")
     invert: bool = Field(False, description="Paints where the mask is black")
+    label: int | None = Field(None, ge=0, lt=2**63, description="Paints only this value or palette index of the mask")
 
 
 class Outpaint(Painting, Extension):

@@ -16,6 +16,8 @@ from partpaint.server.traffic.workers import Job, Size
 def inpaint(job: Job, form: forms.Inpaint) -> Response:
     if form.mask and form.box:
         raise PartPaintError("give either a mask or a box, not both")
+    if form.label is not None and not form.mask:
+        raise PartPaintError(f"there is no mask to take the label {form.label} from")
     image, mask = Upload(job, "image", form.image), Upload(job, "mask", form.mask) if form.mask else None
     job.reserve(image.size, (mask or image).size)
     with job.stage("decode"):
@@ -24,8 +26,8 @@ def inpaint(job: Job, form: forms.Inpaint) -> Response:
         if mask is None and not form.box:
             hole, settings = None, {"grow": form.grow, "invert": form.invert}
         else:  # worked out here, so that it neither holds up the GPU nor keeps requests out of one batch
-            drawn = mask.decode().pixels if mask else boxes_mask(map(_box, form.box), size)
-            hole, settings = hole_of(drawn, size, grow=form.grow, invert=form.invert), {}
+            drawn = mask.as_mask() if mask else boxes_mask(map(_box, form.box), size)
+            hole, settings = hole_of(drawn, size, grow=form.grow, invert=form.invert, label=form.label), {}
             del drawn
     if hole is not None and not hole.any():
         return image.unchanged(picture, form.format)

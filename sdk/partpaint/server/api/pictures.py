@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
@@ -22,6 +23,7 @@ from partpaint.server.traffic.workers import Job
 KINDS = {suffix[1:]: kind for suffix, kind in FORMATS.items()} | {"npy": "NPY"}
 MEDIA_TYPES = {kind: f"image/{kind.lower()}" for kind in FORMATS.values()}
 MEDIA_TYPES |= {"HEIF": "image/heic", "NPY": "application/x-npy"}
+PNG_COLOUR_TYPE, INDEXED = 25, 3  # a byte of the header, and its value with a palette
 
 
 class Upload:
@@ -40,6 +42,12 @@ class Upload:
         if self._array is None:
             return decode_picture(io.BytesIO(self.data), self.name)
         return PictureFile(self._array, "NPY", Metadata())
+
+    def as_mask(self) -> Any:
+        """A palette PNG stays one, since its indices are its labels."""
+        pixels = self.decode().pixels  # which refuses a damaged file
+        is_indexed = self.kind == "PNG" and self.data[PNG_COLOUR_TYPE] == INDEXED
+        return PngImageFile(io.BytesIO(self.data)) if is_indexed else pixels
 
     def answer(self, pixels: Any, source: PictureFile, suffix: str | None = None) -> Response:
         """The pixels with `source`'s metadata, in this upload's format unless `suffix` names another."""
