@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from types import TracebackType
 from typing import Any, NamedTuple
 
@@ -12,16 +13,20 @@ from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
 from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.framing import jobs
+from partpaint.framing.cancellation import stop_if_cancelled
 from partpaint.framing.crossings import Crossing, by_network, in_steps
 from partpaint.framing.extension import extend, join
 from partpaint.framing.frame import Frame
 from partpaint.guide import Guide
+from partpaint.model.forks import freed_only_here
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect, whole_number
 from partpaint.pictures.strip import Strip, even_gaps
 
 OnCaption = Callable[[str], object]
+
+CLOSED = "this Painter is closed: make a new one"
 
 
 class _Pass(NamedTuple):
@@ -37,6 +42,7 @@ class Painter:
     A picture is a Pillow image, or an array of shape (H, W) or (H, W, C) with 1 to 4 channels (grey
     or RGB, then alpha) in uint8, uint16 or float from 0 to 1. The same kind comes back, and an array
     on a GPU stays there. A list or an (N, H, W, C) array paints many. Inputs are never changed.
+    A Pillow image is first turned upright by its EXIF orientation. A Painter pickles as its arguments.
 
     Args:
         model: a file from `partpaint export` or `partpaint build`. By default, the bundled model.
@@ -52,8 +58,9 @@ class Painter:
         max_megapixels: float = MAX_MEGAPIXELS,
     ) -> None:
         self.max_megapixels = max_megapixels
-        self._backend: Backend | None = open_backend(backend, model)
+        self._backend: Backend | None = freed_only_here(open_backend(backend, model))
         self.backend, self._guide = self._backend.name, Guide()
+        self._arguments, self._pid = (None if model is None else Path(model).absolute(), backend), os.getpid()
 
     def inpaint(
         self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *,
@@ -140,8 +147,13 @@ class Painter:
     def close(self) -> None:
         """Frees the model's memory, on the GPU too."""
         backend, self._backend, self._guide = self._backend, None, Guide()
-        if backend:
+        if backend and self._pid == os.getpid():
             backend.close()
+
+    def __reduce__(self) -> tuple[Callable[..., "Painter"], tuple[Any, ...]]:
+        if self._backend is None:
+            raise PartPaintError(CLOSED)
+        return partial(type(self), max_megapixels=self.max_megapixels), self._arguments
 
     def __enter__(self) -> "Painter":
         return self
@@ -152,14 +164,16 @@ class Painter:
     @contextmanager
     def _session(self) -> Iterator[Backend]:
         if (backend := self._backend) is None:
-            raise PartPaintError("this Painter is closed: make a new one")
+            raise PartPaintError(CLOSED)
+        if self.backend != "cpu" and self._pid != os.getpid():
+            raise PartPaintError("a forked process cannot use its parent's GPU: start it with the 'spawn' method")
         with gpu_errors(), backend.session():
             yield backend
 
     def _passes(
         self, backend: Backend, guided: bool | Guide, prompt: str | None, on_caption: OnCaption | None
     ) -> list[_Pass]:
-        own = _Pass(backend.paint, by_network)
+        own = _Pass(partial(_one_by_one, backend) if backend.name == "cpu" else backend.paint, by_network)
         if prompt is None and not guided:
             return [own]
         if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
@@ -171,4 +185,12 @@ class Painter:
 def _run(paint: Callable[[list[Frame]], None], pictures: list[jobs.Job]) -> None:
     """The pictures advance together, so that their windows share batches."""
     for waves in itertools.zip_longest(*pictures, fillvalue=[]):
+        stop_if_cancelled()
         paint([frame for wave in waves for frame in wave])
+
+
+def _one_by_one(backend: Backend, frames: list[Frame]) -> None:
+    """A CPU gains nothing from a batch, and may take a minute over a wave."""
+    for frame in frames:
+        stop_if_cancelled()
+        backend.paint([frame])

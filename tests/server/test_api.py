@@ -58,6 +58,13 @@ def test_the_answer_is_the_file_that_the_command_writes(service, photo, hole, tm
     assert response.content == (tmp_path / f"out-{name}").read_bytes()
 
 
+def test_a_turned_cmyk_photo_is_turned_only_once(service, photo):
+    exif = Image.Exif()
+    exif[274] = 6
+    response = service.ask("/v1/inpaint", image=saved(np.rot90(photo), "JPEG", "CMYK", exif=exif), box="1,1,5,5")
+    assert loaded(response).shape[:2] == photo.shape[:2]
+
+
 def test_boxes_inversion_and_transparency_choose_the_hole(service, painter, photo):
     hole = np.zeros(photo.shape[:2], bool)
     hole[10:30, 20:50] = hole[60:70, 0:5] = True

@@ -6,6 +6,8 @@ from typing import Any
 
 import onnx
 
+from partpaint.model.forks import freed_only_here
+
 # Its wheels report to Microsoft, from the moment that they are imported, unless this is set.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
@@ -23,4 +25,5 @@ def start_session(
     # Left spinning after a run, its threads would take the cores from framing and encoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
-    return onnxruntime.InferenceSession(proto.SerializeToString(), options, [provider], enable_fallback=False)
+    session = onnxruntime.InferenceSession(proto.SerializeToString(), options, [provider], enable_fallback=False)
+    return freed_only_here(session)

@@ -12,6 +12,7 @@ from partpaint.errors import PartPaintError
 from partpaint.framing.host import FLOAT_RANGE
 from partpaint.framing.windows import bounding_box
 from partpaint.pictures.labels import labels_in
+from partpaint.pictures.orientation import upright
 from partpaint.pictures.pillow import plain_mode
 from partpaint.pictures.residence import on_host
 from partpaint.pictures.sides import whole_number
@@ -22,14 +23,19 @@ CHOOSE_ONE = "choose the one to paint with --label N (label= in Python)"
 
 
 def hole_of(
-    mask: Any, size: tuple[int, int], *, grow: int = 0, invert: bool = False, label: int | None = None
-) -> np.ndarray:
+    mask: Any, size: tuple[int, int],
+    *, grow: int = 0, invert: bool = False, label: int | None = None, turn: Image.Transpose | None = None,
+) -> np.ndarray:  # fmt: skip
     """A new array of the picture's size: 255 where to paint, 0 elsewhere.
 
     With a `label`, the shape is where the mask has that value, or a Pillow image that palette index.
+    `turn` is what made the picture upright. A mask that lies as the picture was stored is turned too.
     """
     values = _as_channels(mask, keep_indices=label is not None)
-    hole = _fit(_shape_in(values) if label is None else _labelled(values, whole_number("label", label)), size)
+    shape = _shape_in(values) if label is None else _labelled(values, whole_number("label", label))
+    if turn is not None and not _in_proportion(shape.shape, size) and _in_proportion(shape.shape[::-1], size):
+        shape = np.array(Image.fromarray(shape).transpose(turn))
+    hole = _fit(shape, size)
     if invert:
         cv2.bitwise_not(hole, dst=hole)
     if grow and (box := bounding_box(hole, grow)):
@@ -62,6 +68,7 @@ def transparent_area(alpha: np.ndarray) -> np.ndarray:
 
 def _as_channels(mask: Any, keep_indices: bool) -> np.ndarray:
     if isinstance(mask, Image.Image):
+        mask = upright(mask)
         values = np.asarray(mask if keep_indices and mask.mode == "P" else plain_mode(mask))
     else:
         values = on_host(mask)
@@ -178,12 +185,16 @@ def _above(values: np.ndarray, level: int) -> np.ndarray:
     return cv2.threshold(values, level, 255, cv2.THRESH_BINARY)[1]
 
 
+def _in_proportion(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whoever scaled one to the other rounded a side by less than a pixel."""
+    return abs(one[1] * other[0] - one[0] * other[1]) <= max(*one, *other)
+
+
 def _fit(hole: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     if hole.shape == size:
         return hole
     (height, width), (mask_height, mask_width) = size, hole.shape
-    # Whoever scaled it rounded one side by less than a pixel.
-    if abs(mask_width * height - mask_height * width) > max(height, width, mask_height, mask_width):
+    if not _in_proportion(hole.shape, size):
         turned = "; it may have been drawn on a rotated copy" if hole.shape == size[::-1] else ""
         raise PartPaintError(
             f"the mask is {mask_width}x{mask_height} but the picture is {width}x{height}, "

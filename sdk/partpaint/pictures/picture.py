@@ -10,6 +10,7 @@ from partpaint.framing.frame import Pixels
 from partpaint.pictures import cmyk
 from partpaint.pictures.limit import check_size
 from partpaint.pictures.masks import hole_of, transparent_area
+from partpaint.pictures.orientation import turn_of, upright
 from partpaint.pictures.pillow import plain_mode, to_array
 from partpaint.pictures.residence import on_host, view_of
 from partpaint.pictures.sides import Sides
@@ -20,10 +21,13 @@ KEPT_INFO = ("icc_profile", "dpi")
 
 class Picture:
     def __init__(self, image: Any, max_megapixels: float) -> None:
-        self.pillow = image if isinstance(image, Image.Image) else None
+        self.pillow: Image.Image | None = None
+        self.turn: Image.Transpose | None = None
         self.inks: np.ndarray | None = None
-        if self.pillow is not None:
+        if isinstance(image, Image.Image):
             check_size("the picture", image.height, image.width, max_megapixels)
+            self.turn = turn_of(image)
+            self.pillow = image = upright(image)
             self.inks = to_array(image) if image.mode == "CMYK" else None
             array = to_array(plain_mode(image)) if self.inks is None else cmyk.to_rgb(self.inks)
         else:
@@ -42,7 +46,7 @@ class Picture:
             if self.pixels.shape[2] not in (2, 4):
                 raise PartPaintError("there is no mask, and the picture has no transparent area to paint")
             mask = transparent_area(on_host(self.pixels[..., -1]))
-        hole = hole_of(mask, self.size, grow=grow, invert=invert, label=label)
+        hole = hole_of(mask, self.size, grow=grow, invert=invert, label=label, turn=self.turn)
         if self.inks is not None:
             self.kept_inks = hole == 0
         return hole

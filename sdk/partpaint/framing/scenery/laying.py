@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from partpaint.framing import host
+from partpaint.framing.cancellation import stop_if_cancelled
 from partpaint.framing.gaps import Gap
 from partpaint.framing.jobs import Job, fill
 from partpaint.framing.scenery.heights import Heights, rows_of, with_relief
@@ -43,6 +44,7 @@ def with_scenery(gap: Gap, shores: list[Shore], layout: Layout, seed: int) -> Jo
     painted = np.empty(target.shape, target.dtype) if is_on_gpu(target) else target
     painted[...] = 0
     for piece in quilt.pieces():
+        stop_if_cancelled()
         gone = progress((np.mgrid[piece.box][axis] + 0.5) / size[axis])[..., None].astype(np.float32)
         its_shift = shift[piece.box[0]] if len(shift) > 1 else shift
         # The piece was fitted halfway to the other photo's colours, and is taken from its own.

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from partpaint.framing.cancellation import stop_if_cancelled
 from partpaint.framing.gaps import span
 from partpaint.framing.scenery import tints
 from partpaint.framing.scenery.looks import SQUARE, liveliness, vivid
@@ -78,6 +79,7 @@ class Quilt:
             self.echoes[(..., *span(axis, along))] = self.origins[(..., *span(axis, along))]
             # The busiest go first, since they have the fewest good matches.
             for box in sorted(boxes, key=lambda box: -self.colours[box][self.filled[box]].std(0).sum()):
+                stop_if_cancelled()
                 laid.append((box, self._lay(box)))
         ironing = tints.ironing(self.colours, self.fixed, axis, self.unit)
         gain, base = self._gain(), tints.base(self.colours + ironing, self.unit)
