@@ -20,7 +20,7 @@ class Service(httpx.Client):
         limits = Limits(**limits)
         listener = listen("127.0.0.1", 0, token, limits.timeout)
         self.url, self.address = address_of(listener), listener.getsockname()
-        self.server = server_for(create_app(painter, limits, token))
+        self.server = server_for(create_app(painter, limits, token), limits)
         self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
         self.thread.start()
         super().__init__(base_url=self.url, timeout=120, trust_env=False)

@@ -1,9 +1,11 @@
 import http.client
 import io
+import select
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import anyio
 import click
@@ -13,6 +15,11 @@ import pytest
 from PIL import Image
 
 from partpaint import PartPaintError
+from partpaint.framing.cancellation import Cancelled, stop_if_cancelled
+from partpaint.framing.scenery.quilt import Quilt
+from partpaint.pictures.sides import Sides
+from partpaint.server.api import costs
+from partpaint.server.limits import Limits
 from partpaint.server.traffic import transfers
 from partpaint_bench import service as bench
 from partpaint_kernels.errors import GpuError
@@ -124,6 +131,124 @@ def test_a_full_queue_answers_503_and_an_abandoned_request_leaves_it(start, pain
     held.open.set()
     assert first.getresponse().status == ask(service, picture(2)).status_code == 200
     assert len(held.calls) == 2
+
+
+def post(address, route, image, **fields):
+    """A connection on which a whole request has been sent."""
+    request = httpx.Request("POST", "http://localhost", files={"image": npy(image)}, data=fields)
+    connection = http.client.HTTPConnection(*address, timeout=60)
+    connection.request("POST", route, request.read(), {"content-type": request.headers["content-type"]})
+    return connection
+
+
+def dusty(height, width):
+    """Transparent specks, far enough apart to be painted in one wave of many crops."""
+    pixels = np.full((height, width, 4), 255, np.uint8)
+    pixels[100::400, 100::400, 3] = 0
+    return pixels
+
+
+@pytest.mark.parametrize("step", ["crop", "piece"])
+def test_painting_stops_at_the_next_step_when_its_client_leaves(start, painter, monkeypatch, step):
+    owner, name = (painter._backend, "run") if step == "crop" else (Quilt, "_lay")
+    original, steps, begun = getattr(owner, name), [], threading.Event()
+
+    def until_cancelled(*arguments):
+        steps.append(name)
+        begun.set()
+        with suppress(Cancelled):
+            for _ in range(3000):
+                stop_if_cancelled()
+                time.sleep(0.01)
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, until_cancelled)
+    service = start()
+    if step == "crop":
+        connection = post(service.address, "/v1/inpaint", dusty(200, 1000))
+    else:
+        connection = post(service.address, "/v1/outpaint", picture(0), right=500)
+    assert begun.wait(60)
+    connection.close()
+    service.wait_for("requests_total", 1, status="499")
+    assert (len(steps), service.metric("pixels_in_use")) == (1, 0)
+
+
+def test_a_batch_goes_on_without_a_client_that_left(start, painter):
+    service = start(held := Held(painter, "cuda"))
+    connections = [begin(service.address, picture(0))]
+    assert held.entered.acquire(timeout=60)
+    for waiting in (1, 2):
+        connections.append(begin(service.address, picture(waiting)))
+        service.wait_for("requests_waiting_for_gpu", waiting)
+    connections.pop(1).close()  # the one that will lead the batch
+    service.get("/health")  # by when the service has seen it leave
+    held.open.set()
+    assert [connection.getresponse().status for connection in connections] == [200, 200]
+    service.wait_for("requests_total", 1, status="499")
+
+
+def test_a_painting_is_admitted_by_its_cost(service, start):
+    small, tall, wide = npy(picture(0, 64)), npy(np.zeros((3000, 16), np.uint8)), npy(np.zeros((16, 3000), np.uint8))
+    strict = start(max_cost=0.05)
+    for response in (
+        service.ask("/v1/outpaint", image=small, right=3000, bottom=3000),
+        service.ask("/v1/outpaint", image=wide, aspect="1:1"),
+        service.ask("/v1/blend", first=tall, second=wide, gap=0),
+        service.ask("/v1/blend", first=wide, second=wide, gap=3000, vertical=True),
+        strict.ask("/v1/inpaint", image=npy(dusty(200, 1000))),
+        strict.ask("/v1/inpaint", image=wide, box="0,4,3000,2"),
+    ):
+        assert (response.status_code, "--max-cost" in response.text) == (413, True)
+    assert ask(strict, picture(0)).status_code == 200
+
+
+def test_large_but_ordinary_work_is_well_within_the_cost_limit():
+    dust = np.zeros((4000, 6000), bool)
+    dust[::40, ::40] = True
+    for cost in (
+        costs.inpaint_cost(dust),
+        costs.outpaint_cost((8000, 6000), Sides.for_aspect(8000, 6000, 16 / 9)),
+        costs.outpaint_cost((512, 512), Sides(1792, 1792, 768, 768)),
+        costs.blend_cost([(3000, 4000), (1080, 1920)], 20_000, 1),
+    ):
+        assert 0 < cost < Limits.max_cost / 2
+
+
+def test_sigterm_gives_up_painting_after_the_grace_period():
+    with bench.serving("--backend", "cpu", "--grace", "0", "--max-cost", "1e6") as (process, port):
+        connection = post(("127.0.0.1", port), "/v1/outpaint", picture(0, 64), right=3000, bottom=3000)
+        while "admitted 1" not in httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text:
+            time.sleep(0.03)
+        process.terminate()
+        response = connection.getresponse()
+        assert (response.status, b"stopping" in response.read(), process.wait(60)) == (503, True, 0)
+
+
+@pytest.mark.parametrize("manner", ["silent", "trickling", "after a request"])
+def test_a_connection_that_never_finishes_its_headers_is_closed(start, manner):
+    connection = http.client.HTTPConnection(*start(timeout=0.3).address, timeout=20)
+    connection.connect()
+    if manner == "after a request":
+        connection.request("GET", "/health")
+        connection.getresponse().read()
+    with connection.sock as link, suppress(ConnectionError):
+        link.send(b"" if manner == "silent" else b"GET /health HTTP/1.1\r\nX: ")
+        sent = 0
+        while manner == "trickling" and not select.select([link], [], [], 0.05)[0]:
+            assert (sent := sent + link.send(b"x")) < 400
+        assert link.recv(1) == b""
+
+
+def test_the_deadline_for_headers_spares_a_long_painting_and_a_kept_connection(start, painter):
+    service = start(held := Held(painter), timeout=0.3)
+    connection = begin(service.address, picture(0))
+    time.sleep(0.4)
+    held.open.set()
+    assert connection.getresponse().read().startswith(b"\x93NUMPY")
+    time.sleep(0.4)
+    connection.request("GET", "/health")
+    assert connection.getresponse().status == 200
 
 
 def test_pictures_wait_until_there_is_room_for_their_pixels(start, painter):

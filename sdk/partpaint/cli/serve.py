@@ -25,6 +25,10 @@ POSITIVE = click.FloatRange(0, 1e6, min_open=True)
     "--max-megapixels", type=POSITIVE, default=Limits.max_megapixels, metavar="N",
     help="Refuse larger pictures, and hold no more than this decoded at one time.",
 )  # fmt: skip
+@click.option(
+    "--max-cost", type=POSITIVE, default=Limits.max_cost, metavar="N",
+    help="Refuse a painting that would take longer than N megapixels take the network.",
+)  # fmt: skip
 @click.option("--max-upload-mb", type=POSITIVE, default=Limits.max_upload_mb, metavar="N", help="Refuse larger ones.")
 @click.option(
     "--buffer-mb", type=POSITIVE, default=Limits.buffer_mb, metavar="N",
@@ -36,6 +40,10 @@ POSITIVE = click.FloatRange(0, 1e6, min_open=True)
     help="Requests at work at one time.  [default: cores + 1, up to 8; 32 with a GPU]",
 )  # fmt: skip
 @click.option("--timeout", type=POSITIVE, default=Limits.timeout, metavar="SECONDS", help="Drop a stalled transfer.")
+@click.option(
+    "--grace", type=click.IntRange(0, 1_000_000), default=Limits.grace, metavar="SECONDS",
+    help="After SIGTERM or Ctrl-C, give up the requests that have not finished by then.",
+)  # fmt: skip
 @options.verbose
 def serve(host: str, port: int, token: str | None, model: Path | None, backend: str, **given: Any) -> None:
     """Paint over HTTP, and serve a page to paint on."""
@@ -54,6 +62,6 @@ def serve(host: str, port: int, token: str | None, model: Path | None, backend: 
         Painter(model, backend, max_megapixels=limits.max_megapixels) as painter,
         suppress(KeyboardInterrupt),
     ):
-        server = server_for(create_app(painter, limits, token))
+        server = server_for(create_app(painter, limits, token), limits)
         click.echo(f"partpaint is at {address_of(listener)} on the {painter.backend} backend. Ctrl-C stops it.")
         server.run([listener])

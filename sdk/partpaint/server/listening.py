@@ -9,6 +9,8 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from partpaint.errors import PartPaintError, one_line
+from partpaint.server.limits import Limits
+from partpaint.server.traffic.connections import protocol_with
 
 TOKEN = re.compile(r"[!-~]{16,}")
 MAKE_ONE = "make one with: python -c 'import secrets; print(secrets.token_urlsafe())'"
@@ -35,15 +37,17 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def server_for(app: ASGIApp) -> uvicorn.Server:
-    """On SIGTERM or Ctrl-C it stops listening, and finishes every request that has begun."""
+def server_for(app: ASGIApp, limits: Limits) -> uvicorn.Server:
+    """On SIGTERM or Ctrl-C it stops listening, and gives the requests that have begun the grace period to finish."""
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http=protocol_with(limits.timeout),
         ws="none",
         log_config=None,
         log_level=logging.getLogger("partpaint").getEffectiveLevel(),
         server_header=False,
         timeout_keep_alive=75,  # longer than load balancers keep theirs, or they would reuse one as it closes
+        timeout_graceful_shutdown=limits.grace,
     )
     return uvicorn.Server(config)

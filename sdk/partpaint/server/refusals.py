@@ -8,9 +8,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from partpaint.errors import PartPaintError
+from partpaint.framing.cancellation import Cancelled
 from partpaint_kernels.errors import GpuError
 
-CAUSES = (HTTPException, RequestValidationError, PartPaintError, MemoryError)
+CAUSES = (HTTPException, RequestValidationError, PartPaintError, MemoryError, Cancelled)
 CLIENT_LEFT = 499  # nobody reads it; nginx's code, so that metrics tell it apart
 
 
@@ -26,6 +27,8 @@ def refusal(error: BaseException) -> JSONResponse:
     """The answer to one of `CAUSES`."""
     if isinstance(error, MemoryError):
         error = busy("it is out of memory")
+    if isinstance(error, Cancelled):
+        error = HTTPException(CLIENT_LEFT, "the connection was dropped")
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):

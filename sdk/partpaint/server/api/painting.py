@@ -2,13 +2,14 @@
 
 import itertools
 
+import numpy as np
 from starlette.responses import Response
 
 from partpaint.errors import PartPaintError
-from partpaint.pictures.masks import boxes_mask, hole_of
+from partpaint.pictures.masks import boxes_mask, hole_of, transparent_area
 from partpaint.pictures.pillow import size_of
 from partpaint.pictures.sides import Sides, parse_aspect
-from partpaint.server.api import forms
+from partpaint.server.api import costs, forms
 from partpaint.server.api.pictures import Upload, decode_together
 from partpaint.server.traffic.workers import Job, Size
 
@@ -31,6 +32,10 @@ def inpaint(job: Job, form: forms.Inpaint) -> Response:
             del drawn
     if hole is not None and not hole.any():
         return image.unchanged(picture, form.format)
+    if hole is not None:
+        job.check_cost(costs.inpaint_cost(hole))
+    elif isinstance(picture.pixels, np.ndarray) and picture.pixels.shape[2:] in ((2,), (4,)):
+        job.check_cost(costs.inpaint_cost(transparent_area(picture.pixels[..., -1])))
     picture.pixels = job.paint(job.painter.inpaint, picture.pixels, hole, seed=form.seed, **settings)
     return image.answer(picture.pixels, picture, form.format)
 
@@ -53,6 +58,7 @@ def outpaint(job: Job, form: forms.Outpaint) -> Response:
     job.check_size("the extended canvas", sides_of(size).outer(*size))
     if not any(sides_of(size)):
         return image.unchanged(picture, form.format)
+    job.check_cost(costs.outpaint_cost(size, sides_of(size)))
     settings = form.sides()._asdict() | {"aspect": ratio, "seed": form.seed}
     picture.pixels = job.paint(job.painter.outpaint, picture.pixels, **settings)
     return image.answer(picture.pixels, picture, form.format)
@@ -71,6 +77,7 @@ def blend(job: Job, form: forms.Blend) -> Response:
     with job.stage("decode"):
         pictures, source = decode_together(*uploads)
     job.check_size("the joined canvas", joined(*map(size_of, pictures)))
+    job.check_cost(costs.blend_cost(list(map(size_of, pictures)), form.gap, 0 if form.vertical else 1))
     settings = {"gap": form.gap, "seed": form.seed, "vertical": form.vertical}
     return uploads[0].answer(job.paint(job.painter.blend, *pictures, **settings), source, form.format)
 

@@ -21,7 +21,7 @@ REFUSALS = {
     401: "The token is wrong or missing",
     403: "The request came from another site's page",
     408: "The upload stalled",
-    413: "The upload or the picture is too large",
+    413: "The upload or the picture is too large, or the painting too costly",
     422: "A field, picture or mask is wrong",
     503: "The service is busy. Try again after Retry-After seconds",
 }
@@ -49,6 +49,7 @@ PAINTS: dict[str, Any] = {
 class Info(BaseModel):
     backend: str
     max_megapixels: float
+    max_cost: float
     max_upload_mb: float
     longest_side: int = LONGEST_SIDE
 
@@ -83,7 +84,10 @@ def routes(workers: Workers, measured: Metrics) -> APIRouter:
     async def info() -> Info:
         """The backend that paints, and the limits on a request."""
         return Info(
-            backend=workers.painter.backend, max_megapixels=limits.max_megapixels, max_upload_mb=limits.max_upload_mb
+            backend=workers.painter.backend,
+            max_megapixels=limits.max_megapixels,
+            max_upload_mb=limits.max_upload_mb,
+            max_cost=limits.max_cost,
         )
 
     @router.get("/health")

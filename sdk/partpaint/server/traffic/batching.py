@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from partpaint.framing.cancellation import cancelled_when
 from partpaint.server.traffic.metrics import Metrics
 
 log = logging.getLogger("partpaint")
@@ -17,6 +18,7 @@ LARGEST_BATCH = 16
 class _Call:
     kind: tuple[Any, ...]  # what the calls of one batch share
     pictures: tuple[Any, ...]
+    abandoned: threading.Event
     tried: bool = False
     result: Any = None
 
@@ -28,13 +30,15 @@ class Batcher:
         self._busy, self._changed = False, threading.Condition()
         metrics.waiting.set_function(lambda: len(self._waiting))
 
-    def paint(self, method: Callable[..., Any], *pictures: Any, **settings: Any) -> Any:
+    def paint(self, abandoned: threading.Event, method: Callable[..., Any], *pictures: Any, **settings: Any) -> Any:
         """Calls a Painter's `method`, on lists if other threads wait to call it with the same settings."""
-        call = _Call((method, settings), pictures)
+        call = _Call((method, settings), pictures, abandoned)
         if self._enabled and (batch := self._wait_to_lead(call)):
             try:
                 self._on_batch(len(batch))
-                results = method(*map(list, zip(*(each.pictures for each in batch), strict=True)), **settings)
+                # One that is abandoned fails the batch, and the others go on without it.
+                with cancelled_when(lambda: any(each.abandoned.is_set() for each in batch)):
+                    results = method(*map(list, zip(*(each.pictures for each in batch), strict=True)), **settings)
                 for each, result in zip(batch, results, strict=True):
                     each.result = result
             except Exception as error:

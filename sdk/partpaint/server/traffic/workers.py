@@ -16,9 +16,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from partpaint.framing.cancellation import Cancelled, cancelled_when, stop_if_cancelled
 from partpaint.painter import Painter
 from partpaint.server.limits import LONGEST_SIDE, Limits
-from partpaint.server.refusals import CAUSES, CLIENT_LEFT, busy, refusal
+from partpaint.server.refusals import CAUSES, busy, refusal
 from partpaint.server.traffic.batching import LARGEST_BATCH, Batcher
 from partpaint.server.traffic.metrics import Metrics
 from partpaint.server.traffic.transfers import Buffer, Download
@@ -62,7 +63,7 @@ class Job:
     def __init__(self, workers: "Workers") -> None:
         self.painter, self.pixels, self._workers = workers.painter, 0, workers
         self.seconds: dict[str, float] = {}
-        self._queued = time.perf_counter()
+        self._queued, self.abandoned = time.perf_counter(), threading.Event()
 
     def check_size(self, what: str, *sizes: Size) -> None:
         """Refuses a picture that is too large, whichever of these sizes it has."""
@@ -74,6 +75,14 @@ class Job:
                 f"(--max-megapixels) or {LONGEST_SIDE} pixels a side",
             )
 
+    def check_cost(self, cost: float) -> None:
+        if cost > (most := self._workers.limits.max_cost):
+            raise HTTPException(
+                413,
+                f"the painting would cost {cost:.3g}, past the service's limit of {most:g} (--max-cost): "
+                "paint less at a time, or start from a larger picture",
+            )
+
     def reserve(self, *sizes: Size) -> None:
         """Waits for room for the largest of these sizes. Called once, before anything is decoded."""
         self.pixels = max(map(math.prod, sizes))
@@ -82,10 +91,11 @@ class Job:
 
     def paint(self, method: Callable[..., Any], *pictures: Any, **settings: Any) -> Any:
         with self.stage("paint"):
-            return self._workers.batcher.paint(method, *pictures, **settings)
+            return self._workers.batcher.paint(self.abandoned, method, *pictures, **settings)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
+        stop_if_cancelled()
         start = time.perf_counter()
         yield
         self.seconds[name] = time.perf_counter() - start
@@ -110,25 +120,34 @@ class Workers:
     async def answer(self, request: Request, work: Callable[[Job, Any], Response], form: Any) -> Response:
         self.check_room()
         self._admitted += 1
-        future = self._pool.submit(self._run, work, Job(self), form)
+        job = Job(self)
+        future = self._pool.submit(self._run, work, job, form)
+
+        def drop() -> None:
+            future.cancel()  # which succeeds only while it waits
+            job.abandoned.set()
 
         async def drop_if_abandoned() -> None:
             await request.receive()  # the body is in, so this can only be the client leaving
-            future.cancel()  # which succeeds only while it waits
+            drop()
 
         watcher = asyncio.create_task(drop_if_abandoned())
         try:
             await asyncio.wait([asyncio.wrap_future(future)])
+        except asyncio.CancelledError:  # the grace period is over
+            drop()
+            raise busy("it is stopping") from None
         finally:
             watcher.cancel()
             self._admitted -= 1
         if future.cancelled():
-            raise HTTPException(CLIENT_LEFT, "the connection was dropped")
+            raise Cancelled
         return Download(future.result(), self.limits, self._answers)
 
     def _run(self, work: Callable[[Job, Any], Response], job: Job, form: Any) -> Response:
         try:
-            response = work(job, form)
+            with cancelled_when(job.abandoned.is_set):
+                response = work(job, form)
         except CAUSES as error:  # answered here, since a traceback would keep the pictures past their budget
             return refusal(error)
         finally:
