@@ -3,14 +3,17 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from partpaint.errors import PartPaintError, one_line
-from partpaint.files.folders import list_tasks
+from partpaint.errors import PartPaintError
+from partpaint.files.atomic import real_path
+from partpaint.files.folders import files_below
+from partpaint.files.formats import FORMATS
+from partpaint.files.lists import Names, read_text
 from partpaint.files.reading import read_picture
 from partpaint.framing.host import FLOAT_RANGE, white_of
 from partpaint.pictures import cmyk
@@ -20,34 +23,20 @@ def list_pictures(folder: Path, *, skip: Iterable[Path | None] = (), only: Path 
     """The pictures at any depth, relative to the folder, but for those in `skip`. `only` is a list of some to keep."""
     if not folder.is_dir():
         raise PartPaintError(f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}")
-    tasks, _ = list_tasks(folder, None, Path(os.devnull), seeds=range(0))
-    root, others = folder.resolve(), [other.resolve() for other in skip if other]
+    if not (files := [file for file in files_below(folder) if file.suffix.lower() in FORMATS]):
+        raise PartPaintError(f"there are no pictures in {folder}")
+    root, others = real_path(folder), [real_path(other) for other in skip if other]
     skipped = tuple(f"{other.relative_to(root).as_posix()}/" for other in others if root in other.parents)
-    names = [name for task in tasks if not (name := task.picture.relative_to(folder).as_posix()).startswith(skipped)]
+    names = [name for file in files if not (name := file.relative_to(folder).as_posix()).startswith(skipped)]
     if not names:
         raise PartPaintError(f"there are no pictures in {folder} but those in {', '.join(skipped)}")
     return _listed(names, only, folder) if only else names
 
 
 def _listed(names: list[str], listing: Path, folder: Path) -> list[str]:
-    """Lists come from elsewhere, so a line stands for the photo whose path ends most like it, suffix or not."""
-    try:
-        lines = listing.read_text("utf-8-sig").replace("\\", "/").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise PartPaintError(f"cannot read the list {listing}: {one_line(error)}") from error
-
-    def endings(path: str) -> list[tuple[str, ...]]:
-        parts = PurePosixPath(path).parts
-        return [parts[start:] for start in range(len(parts))]
-
-    by_ending: dict[tuple[str, ...], list[str]] = {}
-    for name in names:
-        for ending in endings(name) + endings(name.rpartition(".")[0]):
-            by_ending.setdefault(ending, []).append(name)
-    kept = set()
-    for line in filter(None, map(str.strip, lines)):
-        found = next((by_ending[ending] for ending in endings(line) if ending in by_ending), [])
-        found = [name for name in found if f"/{line}".endswith(f"/{name}")][:1] or found
+    photos, kept = Names(names), set()
+    for line in filter(None, map(str.strip, read_text(listing).splitlines())):
+        found = photos.like(line)
         if len(found) != 1:
             raise PartPaintError(f"{listing} names {line}, and {folder} has {len(found) or 'no'} such photos")
         kept.add(found[0])

@@ -28,7 +28,10 @@ def blend(first: Path, second: Path, gap: int, vertical: bool, **rest: Any) -> N
     def join(painter: "Painter", pictures: list[Any], seed: int, **guidance: Any) -> Any:
         return painter.blend(pictures[0], pictures[1], gap, seed, vertical=vertical, **guidance)
 
-    join_files([first, second], join, **rest)
+    def length(sizes: list[tuple[int, int]]) -> int:
+        return gap + sum(size[0 if vertical else 1] for size in sizes)
+
+    join_files([first, second], join, length, **rest)
 
 
 @click.command()
@@ -46,4 +49,4 @@ def panorama(photos: tuple[Path, ...], width: int, loop: bool, **rest: Any) -> N
     def join(painter: "Painter", pictures: list[Any], seed: int, **guidance: Any) -> Any:
         return painter.panorama(pictures, width, seed, loop=loop, **guidance)
 
-    join_files(list(photos), join, **rest)
+    join_files(list(photos), join, lambda sizes: width, **rest)

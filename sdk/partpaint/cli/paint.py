@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,8 +12,8 @@ from partpaint.errors import PartPaintError
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect
 
-if TYPE_CHECKING:
-    from partpaint import Painter
+LABEL = click.option("--label", type=options.COUNT, metavar="N", help="Paint only this number of a label map.")
+STRIP_METADATA = click.option("--strip-metadata", is_flag=True, help="Keep only colour and orientation.")
 
 
 def painting_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,6 +26,7 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
                 help="Write N fills, from seeds in turn, as NAME.seedK.EXT.",
             ),
             click.option("--skip-existing", is_flag=True, help="Leave outputs that are already there."),
+            STRIP_METADATA,
             options.model,
             options.backend,
             click.option(
@@ -48,34 +49,34 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
     "--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole, to take an object's rim too."
 )
 @click.option("--invert", is_flag=True, help="Paint where the mask is black.")
+@LABEL
 @painting_options
 def inpaint(
-    image: Path, mask: Path | None, boxes: tuple[tuple[int, int, int, int], ...], grow: int, invert: bool, **rest: Any
-) -> None:
+    image: Path, mask: Path | None, boxes: tuple[tuple[int, int, int, int], ...], grow: int, invert: bool,
+    label: int | None, **rest: Any,
+) -> None:  # fmt: skip
     """Remove what MASK marks in white from IMAGE.
 
     IMAGE may be a folder, and MASK one file for all or a folder of masks with the pictures' names.
     With no MASK and no --box, the picture's transparent area is painted.
     """
-    import numpy as np
-
     from partpaint.cli.runner import paint_files
     from partpaint.pictures.masks import boxes_mask, hole_of
+    from partpaint.pictures.picture import Picture
     from partpaint.pictures.pillow import size_of
 
     if mask and boxes:
         raise PartPaintError("give either a mask or --box, not both")
+    if label is not None and not mask:
+        raise PartPaintError("--label needs a mask")
 
-    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool, **guidance: Any) -> Any:
-        if boxes:
-            mask_pixels = boxes_mask(boxes, size_of(pixels))
-        hole = None if mask_pixels is None else hole_of(mask_pixels, size_of(pixels), invert=invert)
-        if hole is not None and not hole.any():
-            return None
-        out = pixels if last_use and isinstance(pixels, np.ndarray) else None
-        return painter.inpaint(pixels, hole, seed, grow, invert=invert and hole is None, out=out, **guidance)
+    def find_hole(pixels: Any, mask_pixels: Any) -> Any:
+        if mask_pixels is None and not boxes:
+            return Picture(pixels, rest["max_megapixels"]).hole(None, grow, invert, None)
+        shape = boxes_mask(boxes, size_of(pixels)) if boxes else mask_pixels
+        return hole_of(shape, size_of(pixels), grow=grow, invert=invert, label=label)
 
-    paint_files(image, mask, paint, **rest)
+    paint_files(image, mask=mask, label=label, find_hole=find_hole, **rest)
 
 
 @click.command()
@@ -89,7 +90,6 @@ def inpaint(
 def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: str | None, **rest: Any) -> None:
     """Extend IMAGE, or every picture in a folder, past its edges."""
     from partpaint.cli.runner import paint_files
-    from partpaint.pictures.pillow import size_of
 
     if (aspect is not None) == any((left, right, top, bottom)):
         raise PartPaintError(
@@ -97,11 +97,7 @@ def outpaint(image: Path, left: int, right: int, top: int, bottom: int, aspect: 
         )
     ratio = None if aspect is None else parse_aspect(aspect)
 
-    def paint(painter: "Painter", pixels: Any, mask_pixels: Any, seed: int, last_use: bool, **guidance: Any) -> Any:
-        extension = sides(*size_of(pixels))
-        return painter.outpaint(pixels, *extension, seed, **guidance) if any(extension) else None
-
     def sides(height: int, width: int) -> Sides:
         return Sides(left, right, top, bottom) if ratio is None else Sides.for_aspect(height, width, ratio)
 
-    paint_files(image, None, paint, sides=sides, **rest)
+    paint_files(image, sides=sides, **rest)

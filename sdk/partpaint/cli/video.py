@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from partpaint.cli import options
+from partpaint.cli.paint import LABEL, STRIP_METADATA
 from partpaint.errors import PartPaintError, needs_extra
 from partpaint.files.atomic import refuse_to_overwrite
 from partpaint.pictures.sides import parse_aspect
@@ -16,16 +17,18 @@ MAX_MEGAPIXELS = 70.0  # twice 8K. A few dozen frames are in memory at a time
 
 @click.command()
 @click.argument("source", metavar="VIDEO", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, help="An .mp4, .mov, .mkv or .webm file.")
+@click.option("-o", "--output", type=options.PATH, required=True, help="An .mp4, .mov, .mkv, .webm or .gif file.")
 @click.option("--mask", type=options.PATH, help="One picture, a folder with one for each frame, or a video.")
 @options.boxes
 @click.option("--aspect", metavar="W:H", help="Extend evenly to these proportions, such as 16:9.")
 @click.option("--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole by so many pixels.")
 @click.option("--invert", is_flag=True, help="Paint where the mask is black.")
+@LABEL
 @options.seed
 @click.option("--codec", help="h264, hevc, vp9, av1, prores, ffv1 or an FFmpeg encoder.  [default: the input's]")
 @click.option("--crf", type=click.IntRange(0, 63), metavar="N", help="The encoder's quality: less is better.")
 @click.option("--no-subtitles", "subtitles", flag_value=False, default=True, help="Leave out subtitle tracks.")
+@STRIP_METADATA
 @click.option("--salvage", is_flag=True, help="Paint what can be read of a damaged or unfinished file.")
 @options.model
 @options.backend
@@ -46,6 +49,8 @@ def video(
         raise PartPaintError("say what to paint: give one of --mask, --box and --aspect")
     if aspect and (job["grow"] or job["invert"]):
         raise PartPaintError("--grow and --invert go with --mask or --box, not with --aspect")
+    if job["label"] is not None and not job["mask"]:
+        raise PartPaintError("--label needs a mask")
     refuse_to_overwrite([output], [model])
     os.environ.setdefault("SVT_LOG", "0")  # the AV1 encoder prints its settings
     with needs_extra("video"):

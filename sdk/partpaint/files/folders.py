@@ -2,15 +2,18 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from partpaint.errors import PartPaintError
-from partpaint.files.formats import FORMATS, format_for
+from partpaint.errors import PartPaintError, one_line
+from partpaint.files.atomic import real_path
+from partpaint.files.formats import ALL_FORMATS, format_for
+from partpaint.files.lists import folded
 
 MASK_SUFFIX = re.compile(r"[-_. ]mask\d*$")
+OUTPUT_MARK = ".partpaint-output"
 
 
 @dataclass(frozen=True)
@@ -30,26 +33,34 @@ class Task:
 
 
 def list_tasks(source: Path, mask: Path | None, output: Path, seeds: range) -> tuple[list[Task], list[Path]]:
-    """The work, and the files in a folder that are passed over because they are not pictures."""
+    """The work, and the files in a folder that are passed over because they are neither pictures nor their masks."""
     if source.is_dir():
         if output.is_file():
             raise PartPaintError(f"{source} is a folder, so -o must be one too, but {output} is a file")
-        root, files = source, _files(source, skip=(mask, output))
+        root, files = source, files_below(source, skip=(mask, output))
     else:
         root, files = source.parent, [source]
-    pictures = [file for file in files if file == source or file.suffix.lower() in FORMATS]
-    others = sorted(set(files) - set(pictures))
+    pictures = [file for file in files if file == source or _is_picture(file)]
+    others = set(files) - set(pictures)
 
     by_name: dict[str, list[Path]] = defaultdict(list)
+
+    def masks_of(picture: Path) -> tuple[Path, ...]:
+        relative = picture.relative_to(root)
+        return tuple(by_name[_key(relative)] or by_name[_key(relative.with_suffix(""))])
+
     if mask and mask.is_dir():
-        beside = mask.resolve() == root.resolve()  # then only "_mask" tells the masks from the pictures
-        for file in _files(mask, skip=(source, output)):
+        beside = real_path(mask) == real_path(root)  # then only "_mask" tells the masks from the pictures
+        for file in filter(_is_picture, files_below(mask, skip=(source, output))):
             name = _key(file.relative_to(mask).with_suffix(""))
-            if file.suffix.lower() in (*FORMATS, ".gif") and (MASK_SUFFIX.search(name) or not beside):
-                for key in {name, MASK_SUFFIX.sub("", name)}:
-                    by_name[key].append(file)
-        if beside and source.is_dir():
-            pictures = [picture for picture in pictures if not MASK_SUFFIX.search(picture.stem.lower())]
+            for key in {name, MASK_SUFFIX.sub("", name)} - ({name} if beside else set()):
+                by_name[key].append(file)
+        if beside and source.is_dir():  # face-mask.jpg is a picture if it has a mask of its own
+            unpainted = {each for each in pictures if MASK_SUFFIX.search(each.stem.lower()) and not masks_of(each)}
+            pictures = [picture for picture in pictures if picture not in unpainted]
+            for files_named in by_name.values():
+                files_named[:] = [file for file in files_named if root / file.relative_to(mask) in unpainted]
+            others |= unpainted - {root / file.relative_to(mask) for each in pictures for file in masks_of(each)}
     if not pictures:
         raise PartPaintError(f"there are no pictures in {source}")
 
@@ -58,35 +69,53 @@ def list_tasks(source: Path, mask: Path | None, output: Path, seeds: range) -> t
         relative = picture.relative_to(root)
         target = output / relative if source.is_dir() or output.is_dir() or not output.suffix else output
         format_for(target)
-        masks = None
-        if mask:
-            masks = (
-                tuple(by_name[_key(relative)] or by_name[_key(relative.with_suffix(""))]) if mask.is_dir() else (mask,)
-            )
+        masks = None if mask is None else masks_of(picture) if mask.is_dir() else (mask,)
         tasks.append(Task(picture, masks, by_seed(target, seeds)))
-    return tasks, others
+    return tasks, sorted(others)
+
+
+def originals_in(output: Path, inputs: Collection[Path]) -> list[Path]:
+    """The pictures that an output folder holds, if it lies within an input folder and no run has marked it."""
+    if not output.is_dir() or (output / OUTPUT_MARK).exists():
+        return []
+    within = (set(files_below(folder)) - set(files_below(folder, skip=(output,))) for folder in inputs)
+    return sorted(file for files in within for file in files if _is_picture(file))
+
+
+def mark_as_output(output: Path, inputs: Collection[Path]) -> None:
+    """So that a later run can tell this one's results from originals."""
+    if any(real_path(folder) in real_path(output).parents for folder in inputs):
+        try:
+            (real_path(output) / OUTPUT_MARK).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise PartPaintError(f"cannot write {output}: {one_line(error)}") from error
 
 
 def by_seed(output: Path, seeds: range) -> dict[int, Path]:
     return {seed: output.with_stem(f"{output.stem}.seed{seed}") if len(seeds) > 1 else output for seed in seeds}
 
 
-def _key(name: Path) -> str:
-    return unicodedata.normalize("NFC", name.as_posix()).lower()
-
-
-def _files(folder: Path, skip: tuple[Path | None, ...]) -> list[Path]:
-    """All below the folder but hidden ones, such as macOS's "._" files, and those in `skip`."""
-    skipped = {path.resolve() for path in skip if path}
+def files_below(folder: Path, skip: Collection[Path | None] = ()) -> list[Path]:
+    """All, through links too, but hidden ones, such as macOS's "._" files, and those in `skip`."""
+    skipped = {real_path(path) for path in skip if path}
 
     def refuse(error: OSError) -> None:
         raise PartPaintError(f"cannot list {error.filename}: {error.strerror}")
 
-    def wanted(parent: str, names: list[str]) -> list[str]:
-        return [name for name in names if not name.startswith(".") and Path(parent, name).resolve() not in skipped]
+    def walk(parent: Path, above: set[Path]) -> Iterator[Path]:
+        real = real_path(parent)
+        above = above | {real, *real.parents}  # a link to one of these would lead in a circle
+        _, folders, files = next(os.walk(parent, onerror=refuse))
+        for name, is_folder in (dict.fromkeys(files, False) | dict.fromkeys(folders, True)).items():
+            if not name.startswith(".") and (target := real_path(real / name)) not in skipped and target not in above:
+                yield from walk(parent / name, above) if is_folder else [parent / name]
 
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = wanted(parent, folders)
-        found += [Path(parent, name) for name in wanted(parent, names)]
-    return sorted(found)
+    return sorted(walk(folder, set()))
+
+
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in ALL_FORMATS
+
+
+def _key(name: Path) -> str:
+    return folded(name.as_posix())

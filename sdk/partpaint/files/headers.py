@@ -6,7 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
-JPEG_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA}
+from partpaint.files import jpeg
+
 RARE_JPEG_FRAMES = {0xCB: "lossless arithmetic", 0xF7: "JPEG-LS"}
 
 
@@ -17,7 +18,7 @@ def rare_jpeg_kind(head: bytes) -> str | None:
         marker, length, bits, height, _, channels = struct.unpack_from(">BHBHHB", head, at + 1)
         if marker in RARE_JPEG_FRAMES:
             return RARE_JPEG_FRAMES[marker]
-        if marker in JPEG_FRAMES:
+        if marker in jpeg.FRAMES:
             oddities = {f"{bits}-bit": bits != 8, "height given late": not height, "two channels": channels == 2}
             oddities["lossless YCbCr"] = marker == 0xC3 and channels == 3 and head[6:10] == b"JFIF"
             return next((name for name, present in oddities.items() if present), None)
@@ -39,6 +40,19 @@ def is_lossless_webp(file: BinaryIO) -> bool:
     while (header := file.read(8)) and not header.startswith((b"VP8 ", b"VP8L")):
         file.seek((int.from_bytes(header[4:], "little") + 1) & ~1, io.SEEK_CUR)
     return header.startswith(b"VP8L")
+
+
+def is_cut_short(file: BinaryIO) -> bool:
+    """Whether a HEIF or an AVIF ends inside its pixels. libheif shows the tiles that it lacks in green."""
+    end, at = file.seek(0, io.SEEK_END), 0
+    while at + 16 <= end:
+        file.seek(at)
+        length, name, long_length = struct.unpack(">I4sQ", file.read(16))
+        length = long_length if length == 1 else length
+        if name == b"mdat" and at + length > end:
+            return True
+        at += length if length >= 8 else end  # 0 stands for the rest of the file
+    return False
 
 
 def avif_bits(head: bytes) -> int:

@@ -41,7 +41,8 @@ def reconcile(files: list[PictureFile], names: list[str]) -> tuple[list[Any], Pi
     model = files[chosen or 0]
     encoding = dict(model.encoding)
     if any(file.encoding != encoding for file in files):
-        encoding.pop("qtables", None)  # a coarser picture's would spoil a finer one
+        for name in ("qtables", "colours"):  # a coarser picture's would spoil a finer one
+            encoding.pop(name, None)
         encoding["bits"] = 12 if any(file.encoding["bits"] == 12 for file in files) else 10
     metadata = replace(model.metadata, profile=None) if chosen is None else model.metadata
     lossless = any(file.lossless for file in files)

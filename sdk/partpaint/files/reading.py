@@ -1,6 +1,7 @@
 """Reads a picture file upright and at its full depth, with what is needed to write it back in kind."""
 
 import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,12 +15,18 @@ from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from partpaint.errors import PartPaintError, one_line
-from partpaint.files.headers import avif_bits, avif_is_srgb, is_lossless_webp, png_chunks, rare_jpeg_kind
+from partpaint.files import headers, tiff
+from partpaint.files.formats import Unsupported
+from partpaint.files.jpeg import with_end_marker
 from partpaint.files.metadata import Metadata
+from partpaint.files.palette import packed
+from partpaint.files.pillow_limits import SIZE_GUARD
 from partpaint.pictures.limit import MAX_MEGAPIXELS, check_size
 from partpaint.pictures.pillow import plain_mode, to_array
 
-READABLE = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF")
+READABLE = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")  # and TIFF, whose header tifffile reads
+HEIF_COLOUR = ("nclx_profile", "content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
+ANY_SIZE = 2**31  # pixels. Our own limit is checked once the header is read, and may be above Pillow's
 COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -33,13 +40,9 @@ TURNS = {
 KINDS_BY_START = {
     b"\x89P": "a damaged PNG",
     b"\xff\xd8": "a damaged JPEG",
-    **dict.fromkeys((b"II", b"MM"), "a TIFF that is damaged or of a rare kind (float colour, camera raw)"),
+    **dict.fromkeys((b"II", b"MM"), "a TIFF that is damaged or of a rare kind, such as camera raw"),
     b"": "empty",
 }
-
-
-class Unsupported(Exception):
-    """A sound file of a kind that cannot be painted faithfully."""
 
 
 @dataclass
@@ -49,6 +52,7 @@ class PictureFile:
     metadata: Metadata
     lossless: bool = True
     encoding: dict[str, Any] = field(default_factory=dict)  # what only its own format can use
+    indices: np.ndarray | None = None  # into its palette, if it has one
 
 
 def read_picture(
@@ -67,97 +71,137 @@ def read_picture(
         raise PartPaintError(f"cannot read {path}: {one_line(error)}") from error
 
 
+def read_mask(path: Path, max_megapixels: float, label: int | None) -> Any:
+    """A `label` is an index if the file has a palette, as a segmenter's label maps do."""
+    mask = read_picture(path, max_megapixels)
+    return mask.pixels if label is None or mask.indices is None else mask.indices
+
+
 def read_header(file: BinaryIO, name: str) -> tuple[str, tuple[int, int]]:
     """The format, and the height and width before any rotation tag. Errors call the file `name`."""
-    with _opened(file, name) as (image, _):
-        return _kind(image), (image.height, image.width)
+    with _blaming(file, name) as head:
+        return _header(file, head)
 
 
 def decode_picture(file: BinaryIO, name: str) -> PictureFile:
     """Decodes a picture of any size, so check it with `read_header` first."""
-    with _opened(file, name) as (image, head):
-        image.verify()  # decoding a PNG skips its checksums, and would show damage as pixels
-        with Image.open(file, formats=READABLE) as verified:
-            return _decode(verified, file, head)
+    with _blaming(file, name) as head:
+        kind, size = _header(file, head)
+        with SIZE_GUARD.at_least(min(2 * math.prod(size), ANY_SIZE)):  # Pillow allows an AVIF half of it
+            if kind == "TIFF":
+                return _decode_tiff(file)
+            if kind in ("HEIF", "AVIF") and headers.is_cut_short(file):
+                raise Unsupported("it is cut short")
+            try:
+                return _decode(file, head)
+            except OSError:
+                file.seek(0)
+                if kind == "JPEG" and (mended := with_end_marker(file.read())):
+                    return _decode(io.BytesIO(mended), head)
+                raise
 
 
 @contextmanager
-def _opened(file: BinaryIO, name: str) -> Iterator[tuple[Image.Image, bytes]]:
-    """The undecoded picture and the file's first bytes. Whatever fails inside the block is put down to the file."""
-    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours
-    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+def _blaming(file: BinaryIO, name: str) -> Iterator[bytes]:
+    """Yields the file's first bytes. Whatever fails inside the block is put down to the file."""
     try:
         file.seek(0)
         head = file.read(1 << 16)
-        if rare := rare_jpeg_kind(head):
-            raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
-        with Image.open(file, formats=READABLE) as image:
-            yield image, head
+        yield head
     except UnidentifiedImageError as error:
         kind = KINDS_BY_START.get(head[:2], "damaged, or not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP or GIF")
         raise PartPaintError(f"cannot read {name}: it is {kind}") from error
     except MemoryError:
         raise
     except Exception as error:  # on damaged files, decoders raise errors of every class
-        explains_itself = isinstance(error, Unsupported) or getattr(error, "errno", None)
+        explains_itself = isinstance(error, Unsupported | Image.DecompressionBombError) or getattr(error, "errno", None)
         reason = one_line(error) if explains_itself else f"it is damaged ({one_line(error)})"
         raise PartPaintError(f"cannot read {name}: {reason}") from error
+
+
+def _header(file: BinaryIO, head: bytes) -> tuple[str, tuple[int, int]]:
+    if rare := headers.rare_jpeg_kind(head):
+        raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
+    if head.startswith(tiff.SIGNATURES):
+        return "TIFF", tiff.Tiff(file).size
+    pillow_heif.register_heif_opener()
+    with SIZE_GUARD.at_least(ANY_SIZE), Image.open(file, formats=READABLE) as image:
+        return _kind(image), (image.height, image.width)
 
 
 def _kind(image: Any) -> str:
     return "JPEG" if image.format == "MPO" else str(image.format)  # a phone's JPEG, with previews or depth after it
 
 
-def _decode(image: Any, file: Any, head: bytes) -> PictureFile:
+def _decode(file: BinaryIO, head: bytes) -> PictureFile:
+    Image.open(file, formats=READABLE).verify()  # decoding a PNG skips its checksums, and would show damage as pixels
+    image: Any = Image.open(file, formats=READABLE)
     kind = _kind(image)
-    if _frames(image) > 1:
-        raise Unsupported(f"it holds {_frames(image)} frames or pages: save the one to paint on its own")
-    if image.mode in ("LAB", "I"):
-        raise Unsupported(
-            f"its pixels are {'Lab' if image.mode == 'LAB' else 'signed or 32-bit'}: save it as RGB or grey"
-        )
+    if kind not in ("JPEG", "HEIF") and (frames := getattr(image, "n_frames", 1)) > 1:
+        advice = "paint it with `partpaint video`" if kind == "GIF" else "save the one to paint on its own"
+        raise Unsupported(f"it holds {frames} frames: {advice}")
     bits, encoding = _bits(image, head), _encoding(image, kind, head)
     if kind == "PNG" and bits in (2, 4) and image.mode == "L" and "transparency" in image.info:
         image.info["transparency"] *= 255 // (2**bits - 1)  # Pillow widens the pixels, but not the key
     image.load()
-    orientation, metadata = image.getexif().get(Base.Orientation, 1), Metadata.of(image)
+    metadata, orientation = Metadata.of(image), image.getexif().get(Base.Orientation, 1)
     if orientation in (5, 6, 7, 8) and kind == "JPEG":
         encoding = _transposed(encoding)
 
     upright = image.transpose(TURNS[orientation]) if orientation in TURNS else image
-    if bits > 8 and not image.mode.startswith(("I;16", "F")):
+    if bits > 8 and not image.mode.startswith("I;16"):
         file.seek(0)
-        pixels: Any = _deep(file.read(), kind, bits, orientation, upright)
-    elif image.mode == "CMYK":
-        pixels = upright.copy()
+        pixels = _deep(file.read(), kind, bits, orientation, upright)
     else:
-        pixels = to_array(plain_mode(upright))
-        if image.mode.startswith("I;16") and "transparency" in image.info:
-            pixels = np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
-    lossless = kind in ("PNG", "TIFF", "BMP", "GIF") or (kind == "WEBP" and is_lossless_webp(file))
-    return PictureFile(pixels, kind, metadata, lossless, encoding | {"bits": bits})
+        pixels = _pixels(upright)
+    if kind == "GIF":
+        encoding["colours"] = np.unique(packed(pixels)).tolist()
+    lossless = kind in ("PNG", "BMP", "GIF") or (kind == "WEBP" and headers.is_lossless_webp(file))
+    return PictureFile(pixels, kind, metadata, lossless, encoding | {"bits": bits}, _indices(upright))
 
 
-def _frames(image: Any) -> int:
-    if image.format != "TIFF":
-        return 1 if image.format in ("MPO", "HEIF") else int(getattr(image, "n_frames", 1))
-    pages = 0
-    for page in range(image.n_frames):
-        image.seek(page)
-        pages += not image.tag_v2.get(Base.NewSubfileType, 0) & 1  # that bit marks a preview
-    image.seek(0)
-    if image.tag_v2.get(Base.NewSubfileType, 0) & 1:
-        raise Unsupported("it starts with a preview, as camera raw files do: develop it first")
-    return pages
+def _decode_tiff(file: BinaryIO) -> PictureFile:
+    header = tiff.Tiff(file)
+    if (pages := header.count_pages()) > 1:
+        raise Unsupported(f"it holds {pages} pages: save the one to paint on its own")
+    if header.bits > 8:
+        pixels, indices = _upright(header.deep_pixels(), header.orientation), None
+    else:
+        image = Image.open(file, formats=["TIFF"])
+        if sorted(image.size) != sorted(header.size):
+            raise ValueError("it gives two sizes")
+        if image.mode == "LAB":
+            raise Unsupported("its pixels are Lab: save it as RGB or grey")
+        image.load()  # which turns it upright
+        pixels, indices = _pixels(image), _indices(image)
+    metadata = Metadata.of_tiff(file, header.dpi())
+    return PictureFile(pixels, "TIFF", metadata, True, header.encoding() | {"bits": header.bits}, indices)
+
+
+def _pixels(image: Image.Image) -> Any:
+    if image.mode == "CMYK":
+        return image.copy()
+    pixels = to_array(plain_mode(image))
+    if image.mode.startswith("I;16") and "transparency" in image.info:
+        return np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
+    return pixels
+
+
+def _indices(image: Image.Image) -> np.ndarray | None:
+    return np.asarray(image) if image.mode == "P" else None
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    pixels = pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    return np.ascontiguousarray(pixels)
 
 
 def _bits(image: Any, head: bytes) -> int:
     if image.format == "PNG":
         return head[24]
-    if image.format == "TIFF":
-        return int(max(image.tag_v2.get(Base.BitsPerSample, (1,))))
     if image.format == "AVIF":
-        return avif_bits(head)
+        return headers.avif_bits(head)
     return int(image.info.get("bit_depth", 8))
 
 
@@ -167,12 +211,10 @@ def _encoding(image: Any, kind: str, head: bytes) -> dict[str, Any]:
         tables = [list(image.quantization[layer[3]]) for layer in image.layer if layer[3] in image.quantization]
         return {"qtables": tables, "subsampling": subsampling, "progressive": "progressive" in image.info}
     if kind == "PNG":
-        return {"chunks": [(name, body) for name, body in png_chunks(head) if name in COLOUR_CHUNKS]}
-    if kind == "TIFF":
-        return {"compressed": image.info.get("compression") != "raw"}
+        return {"chunks": [(name, body) for name, body in headers.png_chunks(head) if name in COLOUR_CHUNKS]}
     if kind == "HEIF":
-        return {"chroma": image.info.get("chroma"), "nclx_profile": image.info.get("nclx_profile")}
-    if kind == "AVIF" and not image.info.get("icc_profile") and not avif_is_srgb(head):
+        return {name: image.info[name] for name in ("chroma", *HEIF_COLOUR) if image.info.get(name)}
+    if kind == "AVIF" and not image.info.get("icc_profile") and not headers.avif_is_srgb(head):
         raise Unsupported("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
     return {}
 
@@ -189,15 +231,12 @@ def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Im
         pixels = np.array(pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False))
     else:
         decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-        if decoded is None or decoded.dtype != np.uint16 or shallow.mode == "CMYK":
-            raise Unsupported(
-                f"it is a {bits}-bit {shallow.mode} {kind} that is damaged or cannot be read at full depth"
-            )
+        if decoded is None or decoded.dtype != np.uint16:
+            raise Unsupported(f"it is a {bits}-bit {kind} that is damaged or cannot be read at full depth")
         pixels = decoded if bits == 16 else np.rint(decoded * np.float32(65535 / (2**bits - 1))).astype(np.uint16)
         if pixels.ndim == 3:
             pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
-        pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
-        pixels = pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+        pixels = _upright(pixels, orientation)
     expected = np.atleast_3d(np.asarray(shallow))[::3, ::3, :3]
     found = np.atleast_3d(pixels)[::3, ::3, : expected.shape[2]] / np.float32(257)
     if found.shape[:2] != expected.shape[:2] or np.abs(found - expected).mean() > 3:

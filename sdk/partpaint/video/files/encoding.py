@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import numpy as np
 from av.codec.codec import UnknownCodecError, find_best_pix_fmt_of_list
 from av.container import OutputContainer
 from av.video.format import names as pixel_formats
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from partpaint.errors import PartPaintError
+from partpaint.files import palette
 
 log = logging.getLogger("partpaint")
 
-CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm", ".gif": "gif"}
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "vp9": "libvpx-vp9", "av1": "libsvtav1", "prores": "prores_ks"}
 # Fast presets, at a quality at which a second encoding is hard to see.
 OPTIONS = {
@@ -32,7 +34,7 @@ PLANAR = sorted(name for name in pixel_formats if re.fullmatch(r"(yuv[aj]?4\d\dp
 
 def container_for(path: Path) -> str:
     if path.suffix.lower() not in CONTAINERS:
-        raise PartPaintError(f"cannot write {path}: end its name in .mp4, .mov, .mkv or .webm")
+        raise PartPaintError(f"cannot write {path}: end its name in .mp4, .mov, .mkv, .webm or .gif")
     return CONTAINERS[path.suffix.lower()]
 
 
@@ -86,7 +88,7 @@ class Encoding:
             formats = [name for name in formats if not re.search("42[02]", name)]  # those need even sides
         elif first.format.is_rgb and "crf" in OPTIONS.get(encoder, ()):
             formats = [name for name in formats if "420" in name]  # which every player takes
-        encoded = _nearest(formats, first.format.name)
+        encoded = "pal8" if encoder == "gif" else _nearest(formats, first.format.name)
         options = dict(OPTIONS.get(encoder, {}))
         if crf is not None:
             if any(option.name == "crf" for option in av.Codec(encoder, "w").create().supported_options.private):
@@ -108,8 +110,10 @@ class Encoding:
             raise PartPaintError(f"{self.encoder} would lose the video's transparency: use --codec prores or ffv1")
         return _converted(self._before, frame, self.painted_format, size)
 
-    def for_encoder(self, frame: av.VideoFrame) -> av.VideoFrame:
+    def for_encoder(self, frame: av.VideoFrame, hole: np.ndarray | None = None) -> av.VideoFrame:
         """Only after painting: resampling the colour before it would smear what is to be removed out of the hole."""
+        if self.encoder == "gif":
+            return _indexed(_converted(self._after, frame, "rgba", (frame.height, frame.width)), hole)
         narrow = self.encoder.startswith("prores") and frame.color_range == ColorRange.JPEG  # it has no full range
         return _converted(self._after, frame, self.encoded_format, (frame.height, frame.width), narrow)
 
@@ -127,11 +131,22 @@ def _converted(
     )  # fmt: skip
 
 
+def _indexed(frame: av.VideoFrame, hole: np.ndarray | None) -> av.VideoFrame:
+    """With a palette of its own, in which the colours outside the hole come first."""
+    pixels = frame.to_ndarray()
+    indices, colours = palette.indexed(pixels, () if hole is None else np.unique(palette.packed(pixels)[hole == 0]))
+    argb = np.zeros((palette.SIZE, 4), np.uint8)  # a spare entry is clear, which lets the encoder skip what is still
+    argb[: len(colours)] = np.roll(colours, 1, axis=1)
+    result = av.VideoFrame.from_ndarray((indices, argb), "pal8")
+    result.pts, result.time_base, result.duration = frame.pts, frame.time_base, frame.duration
+    return result
+
+
 def _encoder_like(source: av.VideoStream, container: OutputContainer) -> str:
     name = source.cctx.codec.canonical_name
     # Few players take FFV1 from anything but Matroska.
     stays_lossless = (name == "rawvideo" or not source.cctx.codec.lossy) and container.format.name == "matroska"
-    choices = ("ffv1" if stays_lossless else ENCODERS.get(name), "libx264", "libvpx-vp9")
+    choices = ("ffv1" if stays_lossless else ENCODERS.get(name), "libx264", "libvpx-vp9", "gif")
     held = [encoder for encoder in choices if encoder and holds(container, encoder)]
     return next((encoder for encoder in held if _keeps_shape(source, container, encoder)), held[0])
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from partpaint.errors import PartPaintError
-from partpaint.files.formats import FORMATS
-from partpaint.files.reading import read_picture
+from partpaint.files.formats import ALL_FORMATS, FORMATS
+from partpaint.files.reading import read_mask
 from partpaint.pictures.masks import hole_of
 from partpaint.video.files.reading import VideoFile
 
@@ -17,8 +17,11 @@ GHOST = 48  # a lossy mask video leaves traces up to this bright in frames that 
 
 
 class Masks:
-    def __init__(self, path: Path, video: VideoFile, max_megapixels: float, grow: int, invert: bool) -> None:
-        self.path, self.video, self.max_megapixels, self.grow, self.invert = path, video, max_megapixels, grow, invert
+    def __init__(
+        self, path: Path, video: VideoFile, max_megapixels: float, grow: int, invert: bool, label: int | None
+    ) -> None:
+        self.path, self.video, self.max_megapixels = path, video, max_megapixels
+        self.grow, self.invert, self.label = grow, invert, label
         self.files = _numbered(path) if path.is_dir() else [path] if path.suffix.lower() in FORMATS else []
         self.film = None if self.files else VideoFile(path, max_megapixels, video.salvage)
         self.count = self.film.length if self.film else len(self.files)
@@ -34,7 +37,8 @@ class Masks:
         geometry = self.video.geometry
         for name, mask in self._pictures():
             try:
-                hole = hole_of(geometry.unstretched(mask), geometry.upright, grow=self.grow, invert=self.invert)
+                shape = geometry.unstretched(mask)
+                hole = hole_of(shape, geometry.upright, grow=self.grow, invert=self.invert, label=self.label)
             except PartPaintError as error:
                 raise PartPaintError(f"{name}: {error}") from error
             stored = geometry.to_stored(hole)
@@ -45,7 +49,7 @@ class Masks:
 
     def _pictures(self) -> Iterator[tuple[str, np.ndarray]]:
         for path in self.files:
-            pixels = read_picture(path, self.max_megapixels).pixels
+            pixels = read_mask(path, self.max_megapixels, self.label)
             yield str(path), pixels if isinstance(pixels, np.ndarray) else np.asarray(pixels.convert("RGB"))
         if self.film:
             with self.film.opened() as file:
@@ -53,7 +57,7 @@ class Masks:
                 for number, frame in enumerate(self.film.frames(file), 1):
                     has_alpha = any(component.is_alpha for component in frame.format.components)
                     mask = frame.to_ndarray(format="rgba" if has_alpha or frame.format.has_palette else "rgb24")
-                    if is_lossy and mask.max() < GHOST:
+                    if is_lossy and self.label is None and mask.max() < GHOST:
                         mask = np.zeros(mask.shape[:2], np.uint8)
                     yield f"frame {number} of {self.path}", self.film.geometry.to_upright(mask)
 
@@ -64,7 +68,7 @@ def _numbered(folder: Path) -> list[Path]:
     def key(path: Path) -> list[str | int]:
         return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.stem.lower()))]
 
-    files = [path for path in folder.glob("[!.]*") if path.suffix.lower() in (*FORMATS, ".gif")]
+    files = [path for path in folder.glob("[!.]*") if path.suffix.lower() in ALL_FORMATS]
     if not files:
         raise PartPaintError(f"there are no masks in {folder}")
     return sorted(sorted(files), key=key)

@@ -19,6 +19,7 @@ from partpaint.pictures.limit import check_size
 from partpaint.pictures.masks import boxes_mask, hole_of
 from partpaint.pictures.sides import Sides
 from partpaint.video.files.encoding import Encoding, container_for
+from partpaint.video.files.losses import Losses
 from partpaint.video.files.masks import Masks
 from partpaint.video.files.planes import Planes
 from partpaint.video.files.reading import VideoFile
@@ -47,18 +48,18 @@ class Work:
 
 def paint_video(
     source: Path, output: Path, open_stream: Callable[[], VideoStream], *, mask: Path | None,
-    boxes: tuple[tuple[int, int, int, int], ...], aspect: float | None, grow: int, invert: bool,
-    codec: str | None, crf: int | None, subtitles: bool, salvage: bool, max_megapixels: float,
+    boxes: tuple[tuple[int, int, int, int], ...], aspect: float | None, grow: int, invert: bool, label: int | None,
+    codec: str | None, crf: int | None, subtitles: bool, strip_metadata: bool, salvage: bool, max_megapixels: float,
 ) -> None:  # fmt: skip
     container_for(output)
     video = VideoFile(source, max_megapixels, salvage)
-    masks = mask and Masks(mask, video, max_megapixels, grow, invert)
+    masks = mask and Masks(mask, video, max_megapixels, grow, invert, label)
     refuse_to_overwrite([output], [source, mask, *(masks.files if masks else ())])
     geometry = video.geometry
 
     with ExitStack() as stack:
         reader = stack.enter_context(video.opened())
-        writer = stack.enter_context(created(output, reader))
+        writer = stack.enter_context(created(output, reader, strip_metadata))
         encoding = Encoding.choose(video.video_in(reader), video.first, writer, codec, crf)
         first = encoding.to_planes(video.first, geometry.stored)
         planes = Planes(first)
@@ -66,8 +67,9 @@ def paint_video(
         size = sides.outer(*geometry.stored)
         check_size("the extended frame", *size, max_megapixels)
         tracks = Tracks(
-            writer, video.video_in(reader), encoding.for_encoder(first), size, geometry, encoding, subtitles
-        )
+            writer, video.video_in(reader), encoding.for_encoder(first), size, geometry, encoding, subtitles,
+            strip_metadata,
+        )  # fmt: skip
 
         holes: Iterator[np.ndarray]
         if masks:
@@ -81,9 +83,10 @@ def paint_video(
             holes = itertools.repeat(hole)
 
         def decode() -> Iterator[Work]:
-            hole, blocks = None, None
+            hole, blocks, losses = None, None, Losses(geometry.stored)
             for work in _bundled(video.contents(reader)):
                 if work.frame is not None:
+                    losses.note(work.frame)
                     work.frame, work.hole = encoding.to_planes(work.frame, geometry.stored), next(holes, None)
                     if work.hole is None:
                         assert masks
@@ -106,11 +109,11 @@ def paint_video(
                 if work.rgb is not None and work.hole is not None and work.blocks:
                     frame = planes.extended(frame, sides) if any(sides) else frame
                     planes.put(frame, work.rgb, work.hole, work.blocks)
-                tracks.write_frame(encoding.for_encoder(frame))
+                tracks.write_frame(encoding.for_encoder(frame, work.hole))
                 progress.update()
         tracks.finish()
     if not stream.frames:
-        log.warning("there was nothing to paint in any frame")
+        log.warning("%sthere was nothing to paint in any frame", f"the mask {mask} is empty, so " if mask else "")
     log.info("the network painted %d of the %d frames with a hole", stream.painted_frames, stream.frames)
 
 

@@ -100,7 +100,8 @@ class VideoFile:
         count = sum(
             packet.stream is video and packet.size > 0 and not packet.is_discard for packet in self._packets(file)
         )
-        if _promised_bytes(file, self.path) > self.path.stat().st_size:
+        # A pattern such as frames/%05d.png names no one file.
+        if self.path.exists() and _promised_bytes(file, self.path) > self.path.stat().st_size:
             self._damaged(f"it is cut short after {count} frames")
         return count
 

@@ -10,11 +10,13 @@ from pathlib import Path
 import av
 from av.container import InputContainer, OutputContainer
 from av.format import Flags
-from av.stream import Stream
+from av.stream import AttachmentStream, Stream
 from av.video.frame import PictureType
+from PIL import GifImagePlugin
 
 from partpaint.errors import PartPaintError, one_line
 from partpaint.files.atomic import replacing
+from partpaint.files.metadata.values import is_harmless
 from partpaint.video.files.encoding import Encoding, container_for, holds
 from partpaint.video.files.geometry import Geometry
 
@@ -33,23 +35,29 @@ STALE_TAGS = (
     "number_of_",
     "_stat",
 )
+NEEDED_TAGS = ("language", "filename", "mimetype")  # by which a player chooses tracks and finds fonts
+FONT_STARTS = (b"\0\1\0\0", b"OTTO", b"true", b"ttcf", b"wOFF", b"wOF2")
 PRIMING = 0.05  # seconds of audio before the start that a decoder may need
 AUDIO_BITS = 128_000  # a second, for each channel that is encoded again
 
 
 @contextmanager
-def created(path: Path, source: InputContainer) -> Iterator[OutputContainer]:
+def created(path: Path, source: InputContainer, strip_metadata: bool) -> Iterator[OutputContainer]:
     """The file appears only when the block has succeeded."""
     kind = container_for(path)
     # Phones store place and model under names of their own, which MP4 takes only in its other kind of table.
     flags = "+faststart" + "+use_metadata_tags" * any(name.startswith("com.") for name in source.metadata)
     options = {"movflags": flags} if kind in ("mp4", "mov") else {}
+    if kind == "gif" and source.format.name == "gif":
+        with GifImagePlugin.GifImageFile(source.name.removeprefix("file:")) as gif:
+            options["loop"] = str(gif.info.get("loop", -1))  # FFmpeg does not report it
     with replacing(path) as partial:
         # By name, since moving the index to the front opens the file a second time.
         file = av.open(f"file:{partial.name}", "w", kind, container_options=options)
         try:
-            file.metadata.update(_lasting(source.metadata))
-            file.set_chapters(source.chapters())
+            if not strip_metadata:
+                file.metadata.update(_lasting(source.metadata))
+                file.set_chapters([each | {"metadata": _lasting(each["metadata"])} for each in source.chapters()])
             yield file
             file.close()
         except av.FFmpegError as error:
@@ -60,11 +68,11 @@ def created(path: Path, source: InputContainer) -> Iterator[OutputContainer]:
 
 
 class Tracks:
-    """Data tracks, cover pictures and further videos are left out, since they can show what was painted out."""
+    """Only one video, sound, subtitles and fonts are kept. Anything else could show what was painted out."""
 
     def __init__(
         self, file: OutputContainer, source: av.VideoStream, first: av.VideoFrame, size: tuple[int, int],
-        geometry: Geometry, encoding: Encoding, subtitles: bool,
+        geometry: Geometry, encoding: Encoding, subtitles: bool, strip_metadata: bool,
     ) -> None:  # fmt: skip
         self.file, self.source = file, source
         self._tracks: dict[int, Stream] = {}
@@ -79,16 +87,21 @@ class Tracks:
             track: Stream
             if stream is source:
                 track = self.video = self._add_video(first, size, geometry, encoding)
+            elif file.format.name == "gif":
+                log.warning("a GIF holds only pictures, so track %d (%s) is left out", stream.index, stream.type)
+                continue
             elif isinstance(stream, av.AudioStream):
                 track = self._add_audio(stream)
-            elif subtitles and (
-                stream.type == "subtitle" or (stream.type, file.format.name) == ("attachment", "matroska")
-            ):
+            elif subtitles and (stream.type == "subtitle" or (file.format.name == "matroska" and _is_font(stream))):
                 track = self._add_subtitles(stream)
             else:
                 log.info("leaving out track %d (%s)", stream.index, stream.type)
                 continue
-            track.metadata.update(_lasting(stream.metadata))
+            tags = _lasting(stream.metadata)
+            track.metadata.clear()
+            track.metadata.update(
+                {name: tags[name] for name in tags if name.lower() in NEEDED_TAGS or not strip_metadata}
+            )
             track.disposition = stream.disposition
             self._tracks[stream.index] = track
         try:
@@ -182,5 +195,12 @@ class Tracks:
         return None if stamp is None else stamp - round(self._start / (time_base or 1))
 
 
+def _is_font(stream: Stream) -> bool:
+    """By its bytes, since fonts are often attached with no proper type."""
+    return isinstance(stream, AttachmentStream) and stream.data.startswith(FONT_STARTS)
+
+
 def _lasting(tags: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in tags.items() if not name.lower().startswith(STALE_TAGS)}
+    return {
+        name: value for name, value in tags.items() if not name.lower().startswith(STALE_TAGS) and is_harmless(value)
+    }
