@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -49,6 +50,10 @@ def styles():
         "UTF-16": tokens.encode("utf-16"),
         "csv": ("image,caption\r\n" + "".join(f"{n},{c}\r\n\r\n" for n, c in quoted)).encode("utf-8-sig"),
         "semicolons": "".join(f"{name};{caption}\n" for name, caption in quoted).encode(),
+        "titled": ("Captions, by photo\n\nimage;caption;\n" + "".join(f"{n};{c};\n" for n, c in quoted)).encode(),
+        "spreadsheet's tabs": "".join(f"{name}\t{caption}\r" for name, caption in quoted).encode(),
+        "Windows paths": "".join(f'"C:\\Photos\\{n.upper()}", {c}\n' for n, c in quoted).encode(),
+        "decomposed": "".join(f"{unicodedata.normalize('NFD', n)}\t{c}\n" for n, c in pairs).encode(),
         "numbered": ("image| number| text\n" + "".join(f"{n}| 0| {c}\n" for n, c in pairs)).encode(),
     }
 
@@ -68,14 +73,24 @@ def test_every_style_of_captions_reads_the_same(tmp_path, style):
         (b"a.jpg,caf\xe9", "not UTF-8"),
         (b'{"images": [', "Expecting value"),
         (b'{"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"image_id": 1}]}', "COCO captions have"),
-        (b"../captions,Outside the folder\na.jpg,Missing", "none of the 2 photos"),
+        (b"../b.jpg,Outside the folder\na.jpg,Missing", "none of the 2 photos"),
     ],
 )
 def test_bad_captions_name_their_cause(tmp_path, content, message):
     (tmp_path / "captions").write_bytes(content)
     (tmp_path / "photos").mkdir()
+    (tmp_path / "b.jpg").touch()
     with pytest.raises(PartPaintError, match=message):
         read_examples(tmp_path / "captions", tmp_path / "photos")
+
+
+def test_two_photos_captions_never_go_to_one(tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train/a.jpg").touch()
+    (tmp_path / "captions").write_text("train/a.jpg,A dog\nval/a.jpg,A cat")
+    assert read_examples(tmp_path / "captions", tmp_path) == [(tmp_path / "train/a.jpg", ["A dog"])]
+    with pytest.raises(PartPaintError, match="names both"):
+        read_examples(tmp_path / "captions", tmp_path / "train")
 
 
 @pytest.fixture

@@ -36,12 +36,15 @@ def test_a_list_from_another_machine_picks_photos(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
 
-    def listed(text):
-        (tmp_path / "list.txt").write_text(text, "utf-8-sig")
+    def listed(text, encoding="utf-8-sig"):
+        (tmp_path / "list.txt").write_text(text, encoding)
         return list_pictures(tmp_path, only=tmp_path / "list.txt")
 
     assert listed("C:\\data\\b\\1.jpg\r\n\r\n./jpg/3.jpg \r\n4.jpg") == ["4.jpg", "b/1.jpg", "照片 é/3.jpg"]
     assert listed("2") == ["b/2.jpg"]
+    assert listed('"C:\\My data\\B\\2.JPG"\r\n', "utf-16") == ["b/2.jpg"]
+    (tmp_path / "a/3.jpg").touch()
+    assert listed("'/Users/me/照片 e\u0301/3.jpg'") == ["照片 é/3.jpg"]
     for text, message in (("1.jpg", "has 2 such"), ("5.jpg", "has no such"), ("\n", "names no photos")):
         with pytest.raises(PartPaintError, match=message):
             listed(text)

@@ -1,14 +1,17 @@
 import errno
 import json
 import os
+import signal
 
 import numpy as np
 import onnx
 import pytest
 from PIL import Image
 
+from partpaint import Painter
+from partpaint.files.atomic import replacing
 from partpaint.model.file import BUNDLED
-from support.commands import refusal, run, succeed
+from support.commands import python, refusal, run, succeed
 
 
 @pytest.fixture(autouse=True)
@@ -152,6 +155,110 @@ def test_masks_may_lie_beside_their_pictures_and_folders_can_be_extended(tmp_pat
     succeed("inpaint", ".", ".", "-o", "out")
     succeed("outpaint", "out", "--left", 10, "-o", "wide")
     assert names(tmp_path / "wide") == ["photo.png"] and pixels("wide/photo.png").shape == (100, 160, 3)
+
+
+def test_an_output_folder_among_the_inputs_replaces_results_but_never_originals(tmp_path, photo, caplog):
+    (tmp_path / "photos/2024").mkdir(parents=True)
+    for name in ("photos/1.png", "photos/2024/1.png"):
+        Image.fromarray(photo).save(name)
+    command = ("inpaint", "photos", "mask.png", "-o")
+    assert "overwrite the input photos/2024/1.png" in refusal(*command, "photos/2024")
+    (tmp_path / "photos/2024/1.png").rename("photos/2024/2.png")
+    succeed(*command, "photos/2024")
+    assert "photos/2024/2.png" in caplog.text
+    Image.fromarray(photo).save("photos/2.png")
+    assert "overwrite the input" in refusal(*command, "photos/2024")
+    np.testing.assert_array_equal(pixels("photos/2024/2.png"), photo)
+
+    succeed(*command, "photos/clean")
+    first = pixels("photos/clean/1.png")
+    succeed(*command, "photos/clean", "--seed", 1)
+    assert (pixels("photos/clean/1.png") != first).any()
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    for folder in ("in", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "photo.png").rename("elsewhere/1.png")
+    links = {
+        "in/linked": "../elsewhere",
+        "elsewhere/back": "../in",
+        "in/up": "..",
+        "in/2.png": "2.png",
+        "o.png": "o.png",
+    }
+    for name, target in links.items():
+        (tmp_path / name).symlink_to(target)
+    result = run("inpaint", "in", "mask.png", "-o", "out")
+    assert "in/2.png: Too many levels" in result.stderr and "1 of 2 pictures failed" in result.stderr
+    assert names(tmp_path / "out") == ["linked/1.png"]
+    assert "cannot write o.png: Too many levels" in refusal("inpaint", "elsewhere/1.png", "mask.png", "-o", "o.png")
+
+
+def test_a_picture_named_like_a_mask_is_painted_if_it_has_one_and_else_named(tmp_path, photo, hole, caplog):
+    (tmp_path / "in").mkdir()
+    for name in ("face", "face-mask"):
+        Image.fromarray(photo).save(f"in/{name}.jpg")
+        Image.fromarray(hole).save(f"in/{name}_mask.png")
+    Image.fromarray(photo).save("in/gas-mask.jpg")
+    succeed("inpaint", "in", "in", "-o", "out")
+    assert names(tmp_path / "out") == ["face-mask.jpg", "face.jpg"] and "gas-mask.jpg" in caplog.text
+
+
+def test_a_killed_runs_partial_file_is_swept_and_a_live_ones_is_not(tmp_path):
+    script = "import os, pathlib\nfrom partpaint.files.atomic import replacing\n"
+    script += "with replacing(pathlib.Path('out/other')): os.kill(os.getpid(), 9)"
+    with replacing(tmp_path / "out/live") as file:
+        for _ in range(2):  # the second sweeps up after the first
+            assert python("-c", script).returncode == -signal.SIGKILL
+            assert len(names(tmp_path / "out")) == 2
+        file.write(b"whole")
+    assert (tmp_path / "out/live").read_bytes() == b"whole"
+    (tmp_path / "out").rename("again")
+    succeed("inpaint", "photo.png", "mask.png", "-o", "again/a.png")
+    assert names(tmp_path / "again") == ["a.png", "live"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("outpaint photo.png --right 16300 -o out.webp", "16450 pixels, and WEBP holds at most 16383"),
+        ("outpaint photo.png --top 65500 -o out.jpg", "at most 65500"),
+        ("blend photo.png photo.png --gap 16200 --vertical -o out.webp", "16400 pixels"),
+        ("panorama photo.png --width 20000 -o out.webp", "20000 pixels"),
+        ("inpaint clear.png mask.png -o out.jpg", "no transparency"),
+        ("blend photo.png clear.png -o out.bmp", "no transparency"),
+        ("inpaint heights.tif mask.png -o out.png", "write a .tif"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused_before_painting(monkeypatch, arguments, message):
+    Image.new("RGBA", (150, 100), (9, 9, 9, 200)).save("clear.png")
+    Image.new("F", (150, 100), 1000).save("heights.tif")
+    for name in ("inpaint", "outpaint", "blend", "panorama"):
+        monkeypatch.delattr(Painter, name)
+    assert message in refusal(*arguments.split())
+
+
+def test_transparency_that_is_painted_over_does_not_stop_a_jpeg(photo, hole):
+    Image.fromarray(np.dstack([photo, ~hole])).save("erased.png")
+    succeed("inpaint", "erased.png", "-o", "out.jpg")
+    assert pixels("out.jpg").shape == photo.shape
+
+
+@pytest.mark.parametrize("palette", [False, True])
+def test_one_label_of_a_map_is_painted_and_an_empty_mask_is_named(painter, photo, hole, palette, caplog):
+    labels = hole // 255 * 17
+    labels[:20, :20] = 57
+    image = Image.fromarray(labels)
+    if palette:
+        image.putpalette(np.random.default_rng(0).bytes(768))
+    image.save("labels.png")
+    succeed("inpaint", "photo.png", "labels.png", "--label", 17, "-o", "out.png")
+    np.testing.assert_array_equal(pixels("out.png"), painter.inpaint(photo, hole))
+    assert not caplog.text
+    succeed("inpaint", "photo.png", "labels.png", "--label", 3, "-o", "out.png")
+    assert "the mask labels.png is empty" in caplog.text
+    assert "needs a mask" in refusal("inpaint", "photo.png", "--box", "1,1,5,5", "--label", 3, "-o", "out.png")
 
 
 def test_doctor_checks_what_works():

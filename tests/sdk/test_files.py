@@ -2,16 +2,19 @@ import base64
 import io
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import Image, ImageCms, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
+from partpaint import PartPaintError
 from partpaint.files.reading import read_picture
+from partpaint.files.writing import write_picture
 from support.commands import refusal, succeed
 
 pillow_heif.register_heif_opener()
@@ -191,6 +194,81 @@ def test_a_rare_jpeg_is_refused_by_its_kind(tmp_path, photo):
     data[data.index(b"\xff\xc0") + 4] = 12
     (tmp_path / "in.jpg").write_bytes(data)
     assert "(12-bit)" in refusal("inpaint", tmp_path / "in.jpg", *BOX, "-o", tmp_path / "out.png")
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_needs_all_its_pixels_but_no_end_marker(tmp_path, photo, options):
+    path = tmp_path / "in.jpg"
+    Image.fromarray(photo).save(path, quality=92, **options)
+    whole, expected = path.read_bytes(), read_picture(path).pixels
+    for trailer in (b"", b"\0\0\0\x18ftypmp42\xff\x19" + bytes(range(256)) + b"SEFT"):
+        path.write_bytes(whole[:-2] + trailer)
+        np.testing.assert_array_equal(read_picture(path).pixels, expected)
+    last_marker = max(whole.rfind(marker) for marker in (b"\xff\xc4", b"\xff\xd4"))  # before a scan, or a restart
+    for cut in (whole[:-12], whole[: len(whole) // 2], whole[:last_marker], whole[:-900] + bytes(900)):
+        path.write_bytes(cut)
+        with pytest.raises(PartPaintError, match="cannot read"):
+            read_picture(path)
+
+
+def test_a_detailed_progressive_jpeg_is_written(tmp_path):
+    noise, block = np.random.default_rng(0).integers(0, 256, (400, 400, 3), np.uint8), ImageFile.MAXBLOCK
+    settings = {
+        cv2.IMWRITE_JPEG_QUALITY: 100,
+        cv2.IMWRITE_JPEG_PROGRESSIVE: 1,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR: 0x111111,
+    }
+    cv2.imwrite(str(tmp_path / "in.jpg"), noise, [number for pair in settings.items() for number in pair])
+    with Image.open(inpaint(tmp_path / "in.jpg")) as after:
+        assert after.info["progressive"] and np.abs(outside(after).astype(int) - outside(noise[..., ::-1])).mean() < 1
+    assert block == ImageFile.MAXBLOCK
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_a_tiled_heic_that_is_cut_short_is_refused(tmp_path, photo, share):
+    Image.fromarray(photo).save(tmp_path / "in.heic", tile_size=64, quality=90)
+    whole = (tmp_path / "in.heic").read_bytes()
+    (tmp_path / "in.heic").write_bytes(whole[: int(share * len(whole))])
+    assert "cut short" in refusal("inpaint", tmp_path / "in.heic", *BOX, "-o", tmp_path / "out.png")
+
+
+def test_heifs_keep_their_own_chroma_depth_and_colour_tags_side_by_side(tmp_path, photo):
+    def round_trip(bits, chroma):
+        path, tags = tmp_path / f"{bits}-{chroma}.heic", {"color_primaries": 9, "transfer_characteristics": 18}
+        heif = pillow_heif.from_bytes("RGB;16", (64, 64), (photo[:64, :64] * np.uint16(257)).tobytes())
+        heif.save(path, bit_depth=bits, chroma=chroma, **tags)
+        picture = read_picture(path)
+        write_picture(path, picture.pixels, picture)
+        info = pillow_heif.open_heif(path).info
+        assert (info["bit_depth"], info["chroma"]) == (bits, chroma) and tags.items() <= info["nclx_profile"].items()
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(round_trip, (10, 12, 12), (422, 444, 420)))
+    assert not pillow_heif.options.SAVE_HDR_TO_12_BIT and pillow_heif.options.THUMBNAILS
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif", ".gif"])
+def test_pillows_size_guard_neither_stops_a_picture_nor_changes(tmp_path, photo, monkeypatch, suffix):
+    Image.fromarray(photo).save(tmp_path / f"in{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_picture(tmp_path / f"in{suffix}").pixels.shape == photo.shape and Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize("colours", [16, 256])
+@pytest.mark.parametrize("options", [{}, {"transparency": 3}])
+def test_a_gif_keeps_every_other_pixel(tmp_path, photo, colours, options):
+    Image.fromarray(photo).quantize(colours).save(tmp_path / "in.gif", **options)
+    paths = tmp_path / "in.gif", inpaint(tmp_path / "in.gif", ".png"), inpaint(tmp_path / "in.gif")
+    before, exact, after = (np.array(Image.open(path).convert("RGBA"), int) for path in paths)
+    np.testing.assert_array_equal(outside(after * after[..., 3:]), outside(before * before[..., 3:]))
+    assert np.abs(after - exact)[INSIDE].mean() < 3
+
+
+def test_a_photo_becomes_a_gif(tmp_path, photo):
+    Image.fromarray(photo).save(tmp_path / "in.png")
+    with Image.open(inpaint(tmp_path / "in.png", ".gif")) as after:
+        assert after.format == "GIF" and np.abs(outside(after.convert("RGB")).astype(int) - outside(photo)).mean() < 3
 
 
 def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, photo):

@@ -1,6 +1,8 @@
 """The command, on files that PyAV writes and reads back."""
 
+import base64
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -11,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 from av.video.reformatter import Interpolation
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from partpaint_bench.video import Clip, run_command, write_clip
 from support.commands import refusal, succeed
@@ -192,13 +194,95 @@ def test_other_containers_keep_every_frame_and_the_sound(source, codec, sound, o
     assert abs(after.shape[1] - before.shape[1]) <= 2048 and after.std() == pytest.approx(before.std(), rel=0.1)
 
 
-def test_joined_recordings_whose_clock_and_size_change(tmp_path):
+def test_joined_recordings_whose_clock_and_size_change(tmp_path, caplog):
     make("a.ts", flat(count=6), audio=["aac"])
     make("b.ts", flat(count=6, size=(32, 48), spot=np.s_[:0]), audio=["aac"])
     (tmp_path / "in.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
     succeed("video", "in.ts", "-o", "out.mp4", *BOX, "--grow", 4)
     assert np.diff([frame.time for frame in frames_of("out.mp4")]) == pytest.approx([0.04] * 11)
     assert is_clean("out.mp4") and len(packets_of("out.mp4", "audio")) == len(packets_of("in.ts", "audio"))
+    assert caplog.text.count("changes from 96x64 to 48x32") == 1
+
+
+def test_only_fonts_and_words_come_along_and_stripping_leaves_no_words(tmp_path):
+    cover, font = b"RIFF" + np.random.default_rng(0).bytes(600), b"OTTO" + bytes(50)
+
+    def prepare(file, video):
+        file.add_attachment("cover.webp", "image/webp", cover)
+        file.add_attachment("disguised.ttf", "font/ttf", cover)
+        file.add_attachment("words.otf", "application/octet-stream", font)
+        file.metadata.update(title="Harbour", poster=base64.b64encode(cover).decode())
+        video.metadata.update(title="Quay", language="fra")
+
+    make("in.mkv", flat(), prepare=prepare)
+    for more in ((), ("--strip-metadata",)):
+        succeed("video", "in.mkv", "-o", "out.mkv", *BOX, *more)
+        written = (tmp_path / "out.mkv").read_bytes()
+        assert cover not in written and base64.b64encode(cover) not in written and font in written
+        assert (b"Harbour" in written, b"Quay" in written, b"fra" in written) == (not more, not more, True)
+
+
+def test_a_360_tag_is_not_dropped_silently(tmp_path, caplog):
+    def box(name, *parts):
+        return struct.pack(">I4s", 8 + sum(map(len, parts)), name) + b"".join(parts)
+
+    data = bytearray((tmp_path / make("in.mp4", flat())).read_bytes())
+    tag = box(b"sv3d", box(b"svhd", bytes(5)), box(b"proj", box(b"prhd", bytes(16)), box(b"equi", bytes(20))))
+    at = data.rindex(b"moov") - 4
+    for name in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.index(name, at) - 4
+        struct.pack_into(">I", data, at, struct.unpack_from(">I", data, at)[0] + len(tag))
+    at = data.index(b"avcC", at) - 4
+    (tmp_path / "sphere.mp4").write_bytes(data[:at] + tag + data[at:])
+    succeed("video", "in.mp4", "-o", "out.mp4", *BOX)
+    assert not caplog.text
+    succeed("video", "sphere.mp4", "-o", "out.mp4", *BOX)
+    assert caplog.text.count("360°") == 1
+
+
+def test_dolby_vision_is_not_dropped_silently(tmp_path, caplog):
+    stream = (tmp_path / make("plain.hevc", flat(count=1), "libx265")).read_bytes()
+    (tmp_path / "in.hevc").write_bytes(stream + b"\0\0\0\1\x7c\x01" + b"\x19" * 24 + b"\x80")  # its kind of unit, 62
+    succeed("video", "in.hevc", "-o", "out.mp4", *BOX)
+    assert "Dolby Vision" in caplog.text
+
+
+def test_numbered_pictures_are_a_video(tmp_path):
+    for number, frame in enumerate(flat(), 1):
+        Image.fromarray(frame).save(f"{number:05}.png")
+    succeed("video", "%05d.png", "-o", "out.mkv", *BOX)
+    assert len(frames_of("out.mkv")) == 4 and is_clean("out.mkv")
+    assert "cannot read none/%05d.png" in refusal("video", "none/%05d.png", "-o", "out.mkv", *BOX)
+
+
+@pytest.mark.parametrize(("loop", "clear"), [({"loop": 3}, False), ({}, False), ({"loop": 0}, True)])
+def test_a_gif_keeps_its_other_pixels_its_timing_and_its_loop(scene, loop, clear):
+    frames = [np.array(Image.fromarray(scene[:HEIGHT, 4 * n :][:, :WIDTH]).convert("RGBA")) for n in range(3)]
+    for number, frame in enumerate(frames):
+        frame[INSIDE] = (255, 0, 255, 255)
+        frame[:8, 8 * number : 8 * number + 8] *= not clear
+    first, *rest = map(Image.fromarray, frames)
+    first.save("in.gif", save_all=True, append_images=rest, duration=[50, 120, 700], disposal=2, **loop)
+    succeed("video", "in.gif", "-o", "out.gif", *BOX)
+    with Image.open("in.gif") as before, Image.open("out.gif") as after:
+        assert after.info.get("loop") == loop.get("loop")
+        for old, new in zip(ImageSequence.Iterator(before), ImageSequence.Iterator(after), strict=True):
+            assert new.info["duration"] == old.info["duration"]
+            old, new = (np.array(each.convert("RGBA"), int) for each in (old, new))
+            assert np.abs(new[INSIDE] - (255, 0, 255, 255)).sum(2).min() > 100 and new[INSIDE][..., 3].all()
+            new[INSIDE] = old[INSIDE]
+            np.testing.assert_array_equal(new * new[..., 3:], old * old[..., 3:])
+
+
+def test_one_label_of_a_map_is_painted_and_an_empty_mask_is_named(caplog):
+    labels = np.zeros((HEIGHT, WIDTH), np.uint8)
+    labels[18:40, 30:54], labels[:20, :20] = 2, 90
+    Image.fromarray(labels).save("labels.png")
+    command = ("video", make("in.mkv", flat(), "ffv1"), "-o", "out.mkv", "--mask", "labels.png", "--label")
+    succeed(*command, 2)
+    assert is_clean("out.mkv") and not caplog.text
+    succeed(*command, 5)
+    assert not is_clean("out.mkv") and "the mask labels.png is empty" in caplog.text
 
 
 def test_subtitles_are_copied_or_else_named(tmp_path):
@@ -360,7 +444,7 @@ def test_a_truncated_file_is_refused_or_salvaged(name, scene, tmp_path):
     ("arguments", "cause"),
     [
         (("in.mp4", "-o", "in.mp4", *BOX), "overwrite the input"),
-        (("in.mp4", "-o", "out.gif", *BOX), "end its name in"),
+        (("in.mp4", "-o", "out.avi", *BOX), "end its name in"),
         (("in.mp4", "-o", "out.mp4"), "say what to paint"),
         (("in.mp4", "-o", "out.mp4", "--aspect", "2:1", *BOX), "say what to paint"),
         (("in.mp4", "-o", "out.mp4", "--box", "500,0,5,5"), "outside the 96x64"),

@@ -13,11 +13,11 @@ from PIL.ExifTags import Base
 
 from partpaint.files.formats import Unsupported
 from partpaint.files.metadata import Metadata
-from partpaint.files.metadata.exif import LONG, Directory, Field, read_tags
+from partpaint.files.metadata.exif import BYTE, LONG, UNDEFINED, Directory, Field, read_tags
 from partpaint.framing.host import white_of
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-LAYOUT_TAGS = (*range(Base.NewSubfileType, Base.SampleFormat + 1), Base.InterColorProfile)
+LAYOUT_TAGS = range(Base.NewSubfileType, Base.SampleFormat + 1)
 RESOLUTION_TAGS = (Base.XResolution, Base.YResolution, Base.ResolutionUnit)
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, ASSOCIATED_ALPHA, NO_DATA = 0, 1, 2, 1, 42113
 # None, LZW, Deflate twice, PackBits, LZMA and Zstandard. The others hold pictures, with sizes of their own.
@@ -103,8 +103,10 @@ def write_tiff(file: BinaryIO, pixels: Any, metadata: Metadata, encoding: dict[s
     entries = {tag: value for tag, value in exif.items() if tag not in RESOLUTION_TAGS or not metadata.dpi}
     if array.shape[:2] == encoding.get("size"):  # an extended picture would be put in the wrong place
         entries |= metadata.geo
+    if metadata.profile:
+        entries[Base.InterColorProfile] = Field(UNDEFINED, metadata.profile)
     if metadata.xmp:
-        entries[Base.XMLPacket] = Field(1, metadata.xmp)
+        entries[Base.XMLPacket] = Field(BYTE, metadata.xmp)
     if metadata.iptc:
         entries[Base.IPTCNAA] = Field(LONG, metadata.iptc + bytes(-len(metadata.iptc) % 4))
     options: dict[str, Any] = {"software": False}
@@ -114,7 +116,7 @@ def write_tiff(file: BinaryIO, pixels: Any, metadata: Metadata, encoding: dict[s
         options |= {"compression": "zlib", "compressionargs": {"level": 3}, "predictor": array.dtype.kind != "f"}
     grey = "miniswhite" if encoding.get("negative") else "minisblack"
     tifffile.imwrite(
-        file, array, byteorder=exif.order, bigtiff=False, metadata=None, iccprofile=metadata.profile,
+        file, array, byteorder=exif.order, bigtiff=False, metadata=None,
         photometric="separated" if is_cmyk else "rgb" if channels > 2 else grey,
         planarconfig="contig" if channels > 1 else None,
         extrasamples=["assocalpha" if associated else "unassalpha"] if has_alpha else None, **options,

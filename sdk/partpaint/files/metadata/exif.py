@@ -12,7 +12,7 @@ from PIL.ExifTags import GPS, IFD, Base, Interop
 
 from partpaint.files.metadata.values import is_harmless
 
-LONG = 4
+BYTE, LONG, UNDEFINED = 1, 4, 7
 TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 18: 8, 129: 1}
 LONGEST_VALUE = 1 << 16
 BYTE_ORDERS = {b"II": "<", b"MM": ">"}
@@ -23,13 +23,14 @@ DESCRIPTIVE_TAGS = {
     *(Base.DocumentName, Base.PageName, Base.ImageDescription, Base.Make, Base.Model, Base.Software, Base.DateTime),
     *(Base.Artist, Base.HostComputer, Base.Copyright, Base.Rating, Base.RatingPercent, Base.ProcessingSoftware),
     *(Base.WhitePoint, Base.PrimaryChromaticities, Base.XResolution, Base.YResolution, Base.ResolutionUnit),
-    *WINDOWS_TEXT,
+    *(Base.YCbCrPositioning, *WINDOWS_TEXT),
 }
 # The ranges that the standard uses. Cameras keep previews in the maker note.
 CAMERA_TAGS = {*range(0x829A, 0x8836), *range(0x9000, 0x9406), *range(0xA000, 0xA501)} - {IFD.MakerNote}
+SETTINGS_TAGS = set(range(0xA401, 0xA501))  # which some cameras put in the main directory
 
 Tags = Mapping[int, Any]  # the tags to keep, each with None, or with the tags to keep of the directory that it leads to
-KEPT: Tags = dict.fromkeys(DESCRIPTIVE_TAGS) | {
+KEPT: Tags = dict.fromkeys(DESCRIPTIVE_TAGS | SETTINGS_TAGS) | {
     IFD.Exif: dict.fromkeys(CAMERA_TAGS) | {IFD.Interop: dict.fromkeys(Interop)},
     IFD.GPSInfo: dict.fromkeys(GPS),
 }

@@ -58,7 +58,8 @@ def _parse(packet: bytes) -> Element:
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler, parser.buffer_text = builder.data, refuse, True
-    parser.Parse(packet.strip(b"\0 \r\n"), True)
+    is_utf16 = b"\0" in packet[:4]
+    parser.Parse(packet if is_utf16 else packet.strip(b"\0 \r\n"), True)
     return builder.close()
 
 

@@ -115,7 +115,11 @@ class Tracks:
 
     def write_frame(self, frame: av.VideoFrame) -> None:
         frame.pts, frame.pict_type = self._shifted(frame.pts, frame.time_base), PictureType.NONE
-        self.file.mux(self.video.encode(frame))
+        duration = (frame.duration or 0) * (frame.time_base or 0)
+        for packet in self.video.encode(frame):
+            if self.file.format.name == "gif":  # or the pause on its last frame would be lost
+                packet.duration = round(duration / packet.time_base)
+            self.file.mux(packet)
 
     def write_packet(self, packet: av.Packet) -> None:
         if packet.stream is None or not packet.size or (index := packet.stream.index) not in self._tracks:
