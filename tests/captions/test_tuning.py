@@ -53,6 +53,7 @@ def styles():
         "titled": ("Captions, by photo\n\nimage;caption;\n" + "".join(f"{n};{c};\n" for n, c in quoted)).encode(),
         "spreadsheet's tabs": "".join(f"{name}\t{caption}\r" for name, caption in quoted).encode(),
         "Windows paths": "".join(f'"C:\\Photos\\{n.upper()}", {c}\n' for n, c in quoted).encode(),
+        "more columns": ("image,by,Caption,state\n" + "".join(f"{n},me,{c},checked\n" for n, c in quoted)).encode(),
         "decomposed": "".join(f"{unicodedata.normalize('NFD', n)}\t{c}\n" for n, c in pairs).encode(),
         "numbered": ("image| number| text\n" + "".join(f"{n}| 0| {c}\n" for n, c in pairs)).encode(),
     }

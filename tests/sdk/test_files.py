@@ -247,6 +247,13 @@ def test_heifs_keep_their_own_chroma_depth_and_colour_tags_side_by_side(tmp_path
     assert not pillow_heif.options.SAVE_HDR_TO_12_BIT and pillow_heif.options.THUMBNAILS
 
 
+def test_an_avif_keeps_its_full_chroma(tmp_path):
+    stripes = np.tile(np.array([[255, 0, 0], [0, 0, 255]], np.uint8), (32, 24, 1))
+    Image.fromarray(stripes).save(tmp_path / "in.avif", subsampling="4:4:4", quality=95)
+    with Image.open(inpaint(tmp_path / "in.avif")) as after:
+        assert np.abs(outside(after).astype(int) - outside(stripes)).mean() < 5
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif", ".gif"])
 def test_pillows_size_guard_neither_stops_a_picture_nor_changes(tmp_path, photo, monkeypatch, suffix):

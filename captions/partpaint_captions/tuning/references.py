@@ -20,6 +20,7 @@ log = logging.getLogger("partpaint")
 NUMBERED = re.compile(r"#\d+$")  # as in Flickr8k.token.txt
 SUFFIX = "|".join(map(re.escape, ALL_FORMATS))
 FIRST_ROW = re.compile(rf'^.*?(?:{SUFFIX})(?:#\d+)?"? *([\t,;|])', re.MULTILINE | re.IGNORECASE)
+CAPTION_TITLES = ("caption", "text", "comment", "description")
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -44,7 +45,8 @@ def read_examples(captions: Path, photos: Path) -> list[Example]:
         raise PartPaintError(f"cannot read {captions}: {one_line(error)}") from error
 
     files = Names(file.relative_to(photos).as_posix() for file in files_below(photos, skip=(captions,)))
-    present, missing = {}, []
+    present: dict[str, str] = {}  # each photo's name in the file
+    missing = []
     for name in by_name:
         if len(found := files.named(name)) != 1:
             missing.append(name)
@@ -70,7 +72,11 @@ def _table(text: str) -> Iterator[tuple[str, str]]:
     separator, lines = first[1], io.StringIO(text[first.start() :])
     # In Flickr8k.token.txt a quotation mark is part of the caption, and need not be closed.
     quote = None if separator == "\t" else '"'
+    header = text[: first.start()].rstrip().rpartition("\n")[2].lower().split(separator)[1:]
+    column = next((index for index, title in enumerate(header) if title.strip('" ') in CAPTION_TITLES), None)
     for name, *cells in filter(None, csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)):
+        if column is not None and len(cells) == len(header):
+            cells = [cells[column]]
         numbered = len(cells) > 1 and cells[0].strip().isdigit()  # a column that counts each photo's captions
         caption = separator.join(cells[numbered:]).rstrip(f"{separator} ")
         if not quote and (quoted := QUOTED.fullmatch(caption)):  # by a spreadsheet

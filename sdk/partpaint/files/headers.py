@@ -60,6 +60,12 @@ def avif_bits(head: bytes) -> int:
     return depth[1][0] if depth else 8
 
 
+def avif_subsampling(head: bytes) -> str | None:
+    """Of the first picture in it that is not grey, as alpha is."""
+    flags = (found[1][0] >> 2 & 7 for found in re.finditer(rb"av1C\x81.(.)", head, re.DOTALL))
+    return next(filter(None, map({0: "4:4:4", 2: "4:2:2", 3: "4:2:0"}.get, flags)), None)
+
+
 def avif_is_srgb(head: bytes) -> bool:
     """Whether its primaries and transfer curve (ITU-T H.273 codes) are sRGB's, like them, or not given."""
     tags = re.search(rb"colrnclx(.{4})", head, re.DOTALL)

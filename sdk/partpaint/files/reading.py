@@ -180,7 +180,9 @@ def _decode_tiff(file: BinaryIO) -> PictureFile:
 
 def _pixels(image: Image.Image) -> Any:
     if image.mode == "CMYK":
-        return image.copy()
+        inks = image.copy()
+        inks.info.clear()  # or a Painter would apply its orientation a second time
+        return inks
     pixels = to_array(plain_mode(image))
     if image.mode.startswith("I;16") and "transparency" in image.info:
         return np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
@@ -216,7 +218,7 @@ def _encoding(image: Any, kind: str, head: bytes) -> dict[str, Any]:
         return {name: image.info[name] for name in ("chroma", *HEIF_COLOUR) if image.info.get(name)}
     if kind == "AVIF" and not image.info.get("icc_profile") and not headers.avif_is_srgb(head):
         raise Unsupported("it is an HDR or wide-gamut AVIF with no ICC profile, and its colour tags cannot be kept")
-    return {}
+    return {"subsampling": headers.avif_subsampling(head)} if kind == "AVIF" else {}
 
 
 def _transposed(jpeg: dict[str, Any]) -> dict[str, Any]:

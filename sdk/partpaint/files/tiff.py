@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import operator
 import struct
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -33,9 +34,11 @@ class Tiff:
         import tifffile
 
         file.seek(0)
-        self._pages = tifffile.TiffFile(file).pages
-        self._page = page = self._pages.first
-        self.size, self.bits = (page.imagelength, page.imagewidth), int(np.max(page.bitspersample))
+        self._pages: Any = tifffile.TiffFile(file).pages
+        page: tifffile.TiffPage = self._pages.first
+        self._page = page
+        self.size = operator.index(page.imagelength), operator.index(page.imagewidth)  # damage can give any type
+        self.bits = int(np.max(page.bitspersample))
         self.orientation = page.tags.valueof(Base.Orientation, 1)
         if page.is_tiled:  # each tile is decoded whole, however little of it the picture covers
             tile, allowed = page.tiledepth * page.tilelength * page.tilewidth, max(4 * math.prod(self.size), LARGE_TILE)
@@ -46,7 +49,7 @@ class Tiff:
     def count_pages(self) -> int:
         if self._page.is_reduced:
             raise Unsupported("it starts with a preview, as camera raw files do: develop it first")
-        return sum(not page.keyframe.is_reduced for page in itertools.islice(self._pages, MOST_PAGES))
+        return sum(not page.is_reduced for page in itertools.islice(self._pages, MOST_PAGES))
 
     def dpi(self) -> tuple[float, float] | None:
         across, down = self._page.resolution
@@ -109,14 +112,14 @@ def write_tiff(file: BinaryIO, pixels: Any, metadata: Metadata, encoding: dict[s
         entries[Base.XMLPacket] = Field(BYTE, metadata.xmp)
     if metadata.iptc:
         entries[Base.IPTCNAA] = Field(LONG, metadata.iptc + bytes(-len(metadata.iptc) % 4))
-    options: dict[str, Any] = {"software": False}
+    options: dict[str, Any] = {"software": False, "byteorder": exif.order}
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
     if encoding.get("compressed", True):
         options |= {"compression": "zlib", "compressionargs": {"level": 3}, "predictor": array.dtype.kind != "f"}
     grey = "miniswhite" if encoding.get("negative") else "minisblack"
     tifffile.imwrite(
-        file, array, byteorder=exif.order, bigtiff=False, metadata=None,
+        file, array, bigtiff=False, metadata=None,
         photometric="separated" if is_cmyk else "rgb" if channels > 2 else grey,
         planarconfig="contig" if channels > 1 else None,
         extrasamples=["assocalpha" if associated else "unassalpha"] if has_alpha else None, **options,

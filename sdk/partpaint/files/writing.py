@@ -174,6 +174,8 @@ def _webp(file: BinaryIO, pixels: np.ndarray, source: PictureFile, encoding: Opt
 
 def _avif(file: BinaryIO, pixels: np.ndarray, source: PictureFile, encoding: Options, options: Options) -> None:
     if pixels.dtype == np.uint8:
+        if subsampling := encoding.get("subsampling"):
+            options["subsampling"] = subsampling
         Image.fromarray(pixels).save(file, "AVIF", quality=QUALITY["AVIF"], speed=8, **options)
         return
     bits = encoding.get("bits", 10)
