@@ -58,6 +58,13 @@ def test_the_answer_is_the_file_that_the_command_writes(service, photo, hole, tm
     assert response.content == (tmp_path / f"out-{name}").read_bytes()
 
 
+def test_a_turned_cmyk_photo_is_turned_only_once(service, photo):
+    exif = Image.Exif()
+    exif[274] = 6
+    response = service.ask("/v1/inpaint", image=saved(np.rot90(photo), "JPEG", "CMYK", exif=exif), box="1,1,5,5")
+    assert loaded(response).shape[:2] == photo.shape[:2]
+
+
 def test_boxes_inversion_and_transparency_choose_the_hole(service, painter, photo):
     hole = np.zeros(photo.shape[:2], bool)
     hole[10:30, 20:50] = hole[60:70, 0:5] = True
@@ -68,6 +75,18 @@ def test_boxes_inversion_and_transparency_choose_the_hole(service, painter, phot
     assert np.array_equal(loaded(inverted), expected)
     clear = np.dstack([photo, ~hole * np.uint8(255)])
     assert np.array_equal(loaded(service.ask("/v1/inpaint", image=saved(clear))), painter.inpaint(clear))
+
+
+def test_a_label_chooses_a_value_or_a_palette_index(service, painter, photo):
+    labels = np.zeros(photo.shape[:2], np.uint8)
+    labels[10:30, 20:50], labels[60:80, 90:120] = 1, 17
+    indexed = Image.fromarray(labels)
+    indexed.putpalette(np.random.default_rng(0).bytes(768))
+    indexed.save(file := io.BytesIO(), "PNG")
+    for mask in (saved(labels), file.getvalue()):
+        response = service.ask("/v1/inpaint", image=saved(photo), mask=mask, label=1)
+        assert np.array_equal(loaded(response), painter.inpaint(photo, labels == 1))
+    assert "no mask" in service.ask("/v1/inpaint", image=saved(photo), box="1,1,5,5", label=1).text
 
 
 @pytest.mark.parametrize("fields", [{"left": 20, "bottom": 9, "seed": 1}, {"aspect": "16:9"}])
