@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import cv2
@@ -7,7 +8,9 @@ import skimage.data
 from hypothesis import settings
 
 from partpaint import Painter
-from partpaint_kernels.errors import GpuError
+from partpaint.framing.windows import Layout
+from partpaint.pictures.residence import find_gpu
+from support.emulator import Settings
 
 # Tests run side by side, where thread pools would only spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -15,30 +18,50 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
-def _find_gpu():
-    from partpaint_kernels.device.driver import Device
-
-    try:
-        return Device.current()
-    except GpuError:
-        return None
+def _find_gpus():
+    """One of each architecture, real or emulated."""
+    found = map(find_gpu, itertools.count())
+    return {f"sm_{device.gpu.arch}": device for device in itertools.takewhile(bool, found)}
 
 
-GPU = _find_gpu()
-# Triton reads this when a kernel is defined. With a GPU, the same tests run on it instead.
-os.environ["TRITON_INTERPRET"] = "0" if GPU else "1"
+GPUS, IS_EMULATED = _find_gpus(), Settings.from_environment() is not None
+if IS_EMULATED and not GPUS:
+    raise RuntimeError("the emulator has not started, so every GPU test would be skipped")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "device" in item.fixturenames or item.get_closest_marker("real_gpu"):
+            item.add_marker("gpu")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not GPU:
-        pytest.skip("needs an NVIDIA GPU")
-    if item.get_closest_marker("no_gpu") and GPU:
-        pytest.skip("checks what happens without a GPU")
+    for marker, is_unmet, reason in (
+        ("real_gpu", IS_EMULATED or not GPUS, "needs a real NVIDIA GPU"),
+        ("gpu", not GPUS, "needs an NVIDIA GPU, or the emulator"),
+        ("emulated", not IS_EMULATED, "needs the emulator"),
+        ("no_gpu", GPUS, "checks what happens without a GPU"),
+    ):
+        if is_unmet and item.get_closest_marker(marker):
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def new_cache(request, tmp_path_factory):
+    """Makes an empty cache, but for compiled kernels, which all runs share."""
+
+    def make():
+        folder = tmp_path_factory.mktemp("cache")
+        (folder / "kernels").symlink_to(request.config.cache.mkdir("kernels"))
+        return str(folder)
+
+    return make
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    os.environ["PARTPAINT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def _own_cache(new_cache):
+    os.environ["PARTPAINT_CACHE"] = new_cache()
 
 
 @pytest.fixture(scope="session")
@@ -59,17 +82,20 @@ def hole():
     return cv2.circle(np.zeros((100, 150), np.uint8), (60, 50), 16, 255, -1)
 
 
-@pytest.fixture
-def device(monkeypatch):
-    """The GPU if there is one, or else Triton's interpreter in its place."""
-    if GPU:
-        return GPU
-    from partpaint_kernels.device.driver import Device
-    from support.interpreter import InterpretedDevice
+@pytest.fixture(params=GPUS or ["none"])
+def device(request):
+    """Each GPU in turn, as the current one."""
+    from cuda.bindings import driver
 
-    interpreted = InterpretedDevice()
-    monkeypatch.setattr(Device, "current", lambda: interpreted)
-    return interpreted
+    driver.cuCtxPushCurrent(GPUS[request.param].context.handle)
+    yield GPUS[request.param]
+    driver.cuCtxPopCurrent()
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    """For tests of all that is around the network, which is slow to emulate."""
+    monkeypatch.setattr(Layout, "of", lambda info: Layout(info, (64,)))
 
 
 @pytest.fixture(scope="session")

@@ -5,24 +5,25 @@ import logging
 import os
 import secrets
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
-
-import platformdirs
 
 log = logging.getLogger("partpaint")
 
 
 def folder() -> Path:
-    return Path(os.environ.get("PARTPAINT_CACHE") or platformdirs.user_cache_path("partpaint"))
+    if chosen := os.environ.get("PARTPAINT_CACHE"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("partpaint")
 
 
 @cache
-def code_version() -> str:
-    """Changes with this package's source and with Triton, and so with any kernel."""
-    digest = hashlib.sha256(version("triton").encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
+def code_version(part: str = "") -> str:
+    """Changes with the source of this package, or of one of its folders. It is the same on every system."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.joinpath(part).rglob("*.py"), key=Path.as_posix):
+        digest.update(source.read_text("utf-8").encode())
     return digest.hexdigest()
 
 

@@ -1,23 +1,27 @@
-"""The launches that cut one window out of a picture, and paste its painting back with the picture's detail."""
+"""The launches that cut a batch of windows out of their pictures, and paste their paintings back with detail."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from partpaint_kernels.device.array import DeviceArray, clearing, copying
+from partpaint_kernels.device.gpus import Gpu
 from partpaint_kernels.device.launch import Launch, blocks
-from partpaint_kernels.device.sequence import Sequence
+from partpaint_kernels.engine import Allocate, Buffers, Engine
+from partpaint_kernels.programs.descriptor import LAYOUT, LENGTH
 
 BLOCK = 256  # divides every network size, and its count of cells
+PASTING_BLOCKS = 16  # on each SM
 
 
 class Settings(NamedTuple):
     """The SDK's constants, which `partpaint.framing` explains."""
 
     float_range: tuple[float, float]
+    block: int
     smooth: float
     ridge: tuple[float, ...]
+    band: int
     trend_step: int
     painted_gain: float
     texture_weight: float
@@ -26,90 +30,84 @@ class Settings(NamedTuple):
     steps: tuple[int, ...]
 
 
-@dataclass
-class WindowOnDevice:
-    """Its methods plan launches. Network arrays are views, turned the way up that the picture is."""
+class Framing:
+    """The launches around one engine's buffers. They read the windows from a table, so they serve any pictures."""
 
-    pixels: DeviceArray  # [H, W, 1 or 3]
-    white: float
-    scale: int
-    hole: DeviceArray  # the network's mask, as uint8
-    image: DeviceArray
-    faults: DeviceArray  # set to 1 at 0 for pixels out of range, and at 1 for a painting that is not finite
-    settings: Settings
-    _planned: list[Launch] = field(default_factory=list)
+    def __init__(self, buffers: Buffers, settings: Settings, gpu: Gpu, allocate: Allocate) -> None:
+        (batch, height, width), cells = buffers.shape, buffers.source.size // buffers.shape[0]
+        area, cell, step = height * width, height // buffers.source.shape[1], settings.trend_step
+        self.windows, self.ridge = allocate((batch, LENGTH), np.int64), allocate((len(settings.ridge),), np.float64)
 
-    def take_sequence(self) -> Sequence:
-        launches, self._planned = self._planned, []
-        return Sequence(self.pixels.device, launches)
+        def scratch(size: int, dtype: Any) -> Any:
+            return allocate((batch, size), dtype)
 
-    def cut(self, unknown: np.ndarray, mask: DeviceArray, noise: np.ndarray, noise_input: DeviceArray) -> None:
-        self._planned.append(copying(self.pixels.device.staged(noise), noise_input))
-        (rows, columns, channels), (lowest, highest) = self.pixels.shape, self.settings.float_range
-        self._launch(
-            "cut", (self.hole.size // BLOCK, 3), **_strided(pixels=self.pixels, image=self.image, mask=mask),
-            unknown=self.pixels.device.staged(unknown), hole=self.hole, faults=self.faults,
-            rows=rows, columns=columns, channels=channels, width=self.hole.shape[1], scale=self.scale,
-            white=self.white, lowest=lowest, highest=highest,
-        )  # fmt: skip
+        def launch(kernel: str, programs: int, channels: int = 1, **given: Any) -> Launch:
+            constants = {"BLOCK": BLOCK} | {name: given.pop(name) for name in list(given) if name.isupper()}
+            arguments = given | {"windows": self.windows, "area": area}
+            return Launch(f"framing.{kernel}", (programs, batch, channels), arguments, constants)
 
-    def compose(self, painting: DeviceArray, fitted_pixels: np.ndarray) -> DeviceArray:
-        device, settings = self.pixels.device, self.settings
-        equations, departure = device.temporary((6, 16), np.float64), device.temporary((1,), np.int32)
-        self._planned += clearing(equations), clearing(departure)
-        ridge = device.staged(np.array(settings.ridge, np.float64))
-        weights, composite = device.temporary((3, 16), np.float32), device.temporary(self.image.shape, np.float32)
-        shared = {**_strided(image=self.image), **self._size}
-        fitted: dict[str, Any] = {"equations": equations, "STEP": settings.trend_step}
-        fitted["fitted"] = device.staged(fitted_pixels.view(np.uint8))
-        grid = (self.hole.size // settings.trend_step**2 // BLOCK,)
-        self._launch("gather_equations", grid, **shared, **fitted)
-        self._launch("fit_trend", grid, **shared, **fitted, ridge=ridge, weights=weights, departure=departure)
-        self._launch(
-            "compose", (self.hole.size // BLOCK, 3), **shared, **_strided(painting=painting), hole=self.hole,
-            weights=weights, departure=departure, composite=composite, faults=self.faults, smooth=settings.smooth,
-        )  # fmt: skip
-        return composite
+        image, counts, hole = buffers.image, scratch(area, np.int32), scratch(area, np.uint8)
+        beside_hole, fitted = scratch(area // step, np.uint8), scratch(area // step**2, np.uint8)
+        weights, composite = scratch(3 * 16, np.float32), scratch(4 * area, np.float32)
+        (lowest, highest), samples = settings.float_range, area // step**2 // BLOCK
+        near = {"hole": hole, "beside_hole": beside_hole, "BAND": settings.band, "STEP": step}
+        self.cutting = [
+            launch("cut", area // 64, image=image, counts=counts, lowest=lowest, highest=highest, BLOCK=64),
+            launch(
+                "make_mask", area // BLOCK, counts=counts, mask=buffers.mask, **near,
+                noise=buffers.noise, noise_size=buffers.noise.size // batch,
+            ),
+        ]  # fmt: skip
+        self.composing = [
+            launch("gather_equations", samples, image=image, fitted=fitted, **near),
+            launch("fit_trend", samples, image=image, fitted=fitted, ridge=self.ridge, weights=weights, STEP=step),
+            launch(
+                "compose", area // BLOCK, image=image, painting=buffers.painting, hole=hole, weights=weights,
+                composite=composite, smooth=settings.smooth,
+            ),
+        ]  # fmt: skip
 
-    def choose_sources(
-        self, composite: DeviceArray, source: DeviceArray, donors: np.ndarray, donors_by_source: np.ndarray
-    ) -> DeviceArray:
-        device, settings, (rows, columns) = self.pixels.device, self.settings, source.shape
-        descriptions, table = device.temporary((source.size, 8), np.float32), device.staged(donors)
-        sources, smoothed = (device.temporary(source.shape, np.int32) for _ in range(2))
-        self._launch(
-            "describe", (source.size // 32,), composite=composite, hole=self.hole, **_strided(source=source),
-            donors_by_source=device.staged(donors_by_source), descriptions=descriptions, sources=sources, **self._size,
-            painted_gain=settings.painted_gain, texture_weight=settings.texture_weight,
-            distance_weight=settings.distance_weight, CELL=self.hole.shape[0] // rows, BLOCK=32,
-        )  # fmt: skip
-        for step in settings.steps:
-            self._launch(
-                "smooth_sources", (source.size // 128,), sources=sources, donors=table, descriptions=descriptions,
-                smoothed=smoothed, rows=rows, columns=columns, step=step, disagreement=settings.disagreement, BLOCK=128,
+        descriptions = scratch(8 * cells, np.float32)
+        sources, smoothed = scratch(cells, np.int32), scratch(cells, np.int32)
+        self.choosing_sources = [
+            launch(
+                "describe", cells // 32, composite=composite, hole=hole, source=buffers.source,
+                descriptions=descriptions, sources=sources, painted_gain=settings.painted_gain,
+                texture_weight=settings.texture_weight, distance_weight=settings.distance_weight, CELL=cell, BLOCK=32,
+            )
+        ]  # fmt: skip
+        for distance in settings.steps:
+            self.choosing_sources.append(
+                launch(
+                    "smooth_sources", cells // 32, sources=sources, descriptions=descriptions, smoothed=smoothed,
+                    step=distance, disagreement=settings.disagreement, CELL=cell, BLOCK=32,
+                )
             )  # fmt: skip
             sources, smoothed = smoothed, sources
-        return sources
+        workers = blocks(PASTING_BLOCKS * gpu.sms, 3 * batch)
+        self.pasting = [
+            launch(
+                "paste", workers, 3, composite=composite, sources=sources, CELL=cell, OWNED=settings.block, BLOCK=128
+            )
+        ]
 
-    def paste(
-        self, composite: DeviceArray, sources: DeviceArray | None, corner: tuple[int, int], paints: np.ndarray
-    ) -> None:
-        channels = self.pixels.shape[2]
-        self._launch(
-            "paste", (blocks(paints.size, 128), channels), **_strided(pixels=self.pixels),
-            paints=self.pixels.device.staged(paints), composite=composite, sources=sources,
-            target=(*corner, *paints.shape), **self._size, scale=self.scale, white=self.white,
-            GREY=channels == 1, CELL=self.hole.shape[0] // sources.shape[0] if sources else 0, BLOCK=128,
-        )  # fmt: skip
-
-    @property
-    def _size(self) -> dict[str, int]:
-        return {"height": self.hole.shape[0], "width": self.hole.shape[1]}
-
-    def _launch(self, kernel: str, grid: tuple[int, ...], **given: Any) -> None:
-        constants = {"BLOCK": BLOCK} | {name: given.pop(name) for name in list(given) if name.isupper()}
-        self._planned.append(Launch(f"framing.{kernel}", grid, given, constants))
+    def after(self, with_detail: bool) -> list[Launch]:
+        return self.composing + self.choosing_sources * with_detail + self.pasting
 
 
-def _strided(**arrays: DeviceArray) -> dict[str, Any]:
-    return {**arrays, **{f"{name}_strides": array.steps for name, array in arrays.items()}}
+class Pipeline:
+    """Cutting, the network and pasting, as one CUDA graph."""
+
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.engine, self.device = engine, engine.buffers.image.device
+        self.framing = Framing(engine.buffers, settings, self.device.gpu, self.device.empty)
+        self.framing.ridge[...] = np.array(settings.ridge, np.float64)
+        self._table, self._table_bytes = self.framing.windows.address, engine.buffers.shape[0] * LAYOUT.size
+        self._graphs: dict[bool, Callable[[], None]] = {}
+
+    def run(self, descriptors: int, with_detail: bool) -> None:
+        """Paints the windows whose descriptors are at this address on the GPU."""
+        if with_detail not in self._graphs:
+            self._graphs[with_detail] = self.engine.between(self.framing.cutting, self.framing.after(with_detail))
+        self.device.copy(self._table, descriptors, self._table_bytes)
+        self._graphs[with_detail]()

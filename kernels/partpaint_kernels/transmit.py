@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from partpaint_kernels.device.array import DeviceArray
-from partpaint_kernels.device.launch import Gpu, Launch, blocks
+from partpaint_kernels.device.gpus import Gpu
+from partpaint_kernels.device.launch import Launch, blocks
 from partpaint_kernels.errors import GpuError
 
 LIST_BLOCK = 2048
@@ -40,22 +41,22 @@ def transmit_launches(
         raise GpuError(f"features of shape {x.shape} are too many for the transmit: use a smaller batch")
     packed, best, order, key_counts = (allocate(*each) for each in workspace(batch, cells, depth).values())
 
-    overlap = {"OVERLAP": gpu.overlaps_launches}
     channels_last = channels % 16 == 0 and all(
         a.steps[3] == 1 and not any(s % 16 for s in a.steps[:3]) for a in (x, moved)
     )
-    layout = {"CHANNELS": channels, "PATCH": patch, "CHANNELS_LAST": channels_last, "BLOCK": 4096 // depth} | overlap
+    layout = {"CHANNELS": channels, "PATCH": patch, "CHANNELS_LAST": channels_last, "BLOCK": 4096 // depth}
     features = {"x": x, "x_strides": x.steps, "order": order, "best": best, "cells": cells, "width": width}
     by_cells = (blocks(cells, 4096 // depth), batch)
-    block_m, block_n, warps, stages = _search_tile(depth, gpu)
-    workers = min(blocks(2 * gpu.processors, batch), blocks(cells, 2 * block_m) * blocks(cells, 2 * block_n))
+    block_m, block_n, warps, buffers, resident = _search_tile(depth, gpu)
+    # No more than run at once, since each has an equal share and a second wave would double the time.
+    workers = min(max(1, resident * gpu.sms // batch), blocks(cells, 2 * block_m) * blocks(cells, 2 * block_n))
     return [
         Launch(
             "transmit.list_cells",
             (blocks(cells, LIST_BLOCK), batch),
             {"known": known, "known_strides": known.steps, "order": order, "key_counts": key_counts}
             | {"cells": cells, "width": width},
-            {"BLOCK": LIST_BLOCK} | overlap,
+            {"BLOCK": LIST_BLOCK},
             warps=8,
         ),
         Launch("transmit.pack", by_cells, features | {"packed": packed}, layout, aligned=("x", "packed")),
@@ -63,9 +64,10 @@ def transmit_launches(
             "transmit.search",
             (workers, batch),
             {"packed": packed, "key_counts": key_counts, "best": best, "cells": cells},
-            {"DEPTH": depth, "BLOCK_M": block_m, "BLOCK_N": block_n} | overlap,
+            {"DEPTH": depth, "BLOCK_M": block_m, "BLOCK_N": block_n},
             warps,
-            stages,
+            gpu.stages_for(buffers),
+            resident,
             aligned=("packed",),
         ),
         Launch(
@@ -78,10 +80,12 @@ def transmit_launches(
     ]
 
 
-def _search_tile(depth: int, gpu: Gpu) -> tuple[int, int, int, int]:
-    """Queries, keys, warps and pipeline stages."""
-    if gpu.arch < 80:
-        return 32, 32, 4, 1
+def _search_tile(depth: int, gpu: Gpu) -> tuple[int, int, int, int, int]:
+    """Queries, keys, warps, buffers of keys, and the blocks that fit on an SM."""
+    if not gpu.has_tensor_cores:
+        return 32, 32, 4, 1, 1
     if depth <= 64:
-        return 128, 64, 4, 3
-    return (128, 64, 8, 2) if gpu.shared_bytes > 128 << 10 else (64, 32, 4, 3)
+        return 128, 64, 4, 3, 2
+    if gpu.shared_bytes < 160 << 10:
+        return 64, 32, 4, 3, 1
+    return 128, 64, 8, 3 if gpu.shared_bytes > 200 << 10 else 2, 1

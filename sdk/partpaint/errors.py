@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from partpaint_kernels.errors import GpuError
+
 
 class PartPaintError(Exception):
     """Bad input, a missing dependency or an unusable backend. The message says what to do."""
@@ -19,15 +21,15 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
-@contextmanager
-def gpu_errors() -> Iterator[None]:
+class gpu_errors:  # not a generator, since it is in the way of every call
     """The kernels package cannot import this one, so its errors are translated."""
-    from partpaint_kernels.errors import GpuError
 
-    try:
-        yield
-    except GpuError as error:
-        raise PartPaintError(str(error)) from error
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, GpuError):
+            raise PartPaintError(str(error)) from error
 
 
 def one_line(error: BaseException) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -21,6 +21,7 @@ from partpaint.guide import Guide
 from partpaint.model.forks import freed_only_here
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
+from partpaint.pictures.residence import gpu_number, within
 from partpaint.pictures.sides import Sides, parse_aspect, whole_number
 from partpaint.pictures.strip import Strip, even_gaps
 
@@ -47,6 +48,7 @@ class Painter:
     Args:
         model: a file from `partpaint export` or `partpaint build`. By default, the bundled model.
         backend: "cpu", "onnx-cuda", "cuda", "tensorrt", or "auto" for the fastest that works.
+        device: the GPU to run on, as 1 or "cuda:1". By default, this thread's current one.
         max_megapixels: larger pictures and canvases are refused.
     """
 
@@ -55,16 +57,17 @@ class Painter:
         model: str | os.PathLike[str] | None = None,
         backend: str = "auto",
         *,
+        device: Any = None,
         max_megapixels: float = MAX_MEGAPIXELS,
     ) -> None:
-        self.max_megapixels = max_megapixels
-        self._backend: Backend | None = freed_only_here(open_backend(backend, model))
+        self.max_megapixels, self._device = max_megapixels, gpu_number(device)
+        self._backend: Backend | None = freed_only_here(open_backend(backend, model, self._device))
         self.backend, self._guide = self._backend.name, Guide()
         self._arguments, self._pid = (None if model is None else Path(model).absolute(), backend), os.getpid()
 
     def inpaint(
         self, image: Any, mask: Any = None, seed: int = 0, grow: int = 0, *,
-        invert: bool = False, label: int | None = None, out: Any = None,
+        invert: bool = False, label: int | None = None, out: Any = None, stream: Any = None,
         guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
     ) -> Any:  # fmt: skip
         """Paints where the mask is white or True. Every other pixel is the input's own.
@@ -76,13 +79,15 @@ class Painter:
             invert: paints where the mask is black.
             label: paints only where the mask has this value, as in a map of class numbers.
             out: an array to write the result to. It may be `image` itself.
+            stream: a CUDA stream. The work follows what is on it, and a GPU result is returned without waiting,
+                ready for what is put on it next.
             guided: has a diffusion model paint over the fill, from a caption of what is known. Needs the
                 `captions` extra. A `Guide` chooses the models.
             prompt: text to paint from, in place of captions. It implies `guided`.
             on_caption: is called with each caption.
         """
         seed, grow = whole_number("seed", seed), whole_number("grow", grow)
-        with self._session() as backend:
+        with self._session(stream) as backend:
             batch = Batch(image, self.max_megapixels)
             holes = batch.holes(mask, grow, invert, label)
             passes = self._passes(backend, guided, prompt, on_caption)
@@ -94,7 +99,7 @@ class Painter:
 
     def outpaint(
         self, image: Any, left: int = 0, right: int = 0, top: int = 0, bottom: int = 0, seed: int = 0, *,
-        aspect: str | float | None = None, out: Any = None,
+        aspect: str | float | None = None, out: Any = None, stream: Any = None,
         guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
     ) -> Any:  # fmt: skip
         """Extends the canvas by so many pixels on each side, or evenly to an `aspect` such as "16:9"."""
@@ -102,7 +107,7 @@ class Painter:
         if aspect is not None and any(given):
             raise PartPaintError("give either an aspect or the sides to extend, not both")
         ratio = None if aspect is None else parse_aspect(aspect)
-        with self._session() as backend:
+        with self._session(stream) as backend:
             batch = Batch(image, self.max_megapixels)
             sides = [given if ratio is None else Sides.for_aspect(*picture.size, ratio) for picture in batch.pictures]
             passes = self._passes(backend, guided, prompt, on_caption)
@@ -112,7 +117,7 @@ class Painter:
             return batch.result()
 
     def blend(
-        self, first: Any, second: Any, gap: int = 256, seed: int = 0, *, vertical: bool = False,
+        self, first: Any, second: Any, gap: int = 256, seed: int = 0, *, vertical: bool = False, stream: Any = None,
         guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
     ) -> Any:  # fmt: skip
         """Puts `second` to the right of `first`, or below it, and paints `gap` pixels between them.
@@ -120,7 +125,7 @@ class Painter:
         The shorter picture is centred, and extended to the other's height (or width, if `vertical`).
         """
         gap, seed, axis = whole_number("gap", gap), whole_number("seed", seed), 0 if vertical else 1
-        with self._session() as backend:
+        with self._session(stream) as backend:
             firsts, seconds = Batch(first, self.max_megapixels), Batch(second, self.max_megapixels)
             strips = [Strip(pair, (0, gap, 0), axis, self.max_megapixels) for pair in firsts.paired_with(seconds)]
             for paint, cross in self._passes(backend, guided, prompt, on_caption):
@@ -128,7 +133,7 @@ class Painter:
             return firsts.gathered([strip.result() for strip in strips])
 
     def panorama(
-        self, images: Any, width: int, seed: int = 0, *, loop: bool = False,
+        self, images: Any, width: int, seed: int = 0, *, loop: bool = False, stream: Any = None,
         guided: bool | Guide = False, prompt: str | None = None, on_caption: OnCaption | None = None,
     ) -> Any:  # fmt: skip
         """Spreads one picture, or several from left to right, over a strip of this width, and paints the rest.
@@ -137,7 +142,7 @@ class Painter:
         into the left, and the gap across them is as wide as the others.
         """
         width, seed = whole_number("width", width), whole_number("seed", seed)
-        with self._session() as backend:
+        with self._session(stream) as backend:
             pictures = Batch(images, self.max_megapixels).pictures
             strip = Strip(pictures, even_gaps([each.size[1] for each in pictures], width, loop), 1, self.max_megapixels)
             for paint, cross in self._passes(backend, guided, prompt, on_caption):
@@ -148,12 +153,13 @@ class Painter:
         """Frees the model's memory, on the GPU too."""
         backend, self._backend, self._guide = self._backend, None, Guide()
         if backend and self._pid == os.getpid():
-            backend.close()
+            with gpu_errors():
+                backend.close()
 
     def __reduce__(self) -> tuple[Callable[..., "Painter"], tuple[Any, ...]]:
         if self._backend is None:
             raise PartPaintError(CLOSED)
-        return partial(type(self), max_megapixels=self.max_megapixels), self._arguments
+        return partial(type(self), device=self._device, max_megapixels=self.max_megapixels), self._arguments
 
     def __enter__(self) -> "Painter":
         return self
@@ -162,18 +168,18 @@ class Painter:
         self.close()
 
     @contextmanager
-    def _session(self) -> Iterator[Backend]:
+    def _session(self, stream: Any) -> Iterator[Backend]:
         if (backend := self._backend) is None:
             raise PartPaintError(CLOSED)
         if self.backend != "cpu" and self._pid != os.getpid():
             raise PartPaintError("a forked process cannot use its parent's GPU: start it with the 'spawn' method")
-        with gpu_errors(), backend.session():
+        with gpu_errors(), backend.session(), nullcontext() if stream is None else within(stream):
             yield backend
 
     def _passes(
         self, backend: Backend, guided: bool | Guide, prompt: str | None, on_caption: OnCaption | None
     ) -> list[_Pass]:
-        own = _Pass(partial(_one_by_one, backend) if backend.name == "cpu" else backend.paint, by_network)
+        own = _Pass(backend.paint, by_network)
         if prompt is None and not guided:
             return [own]
         if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
@@ -187,10 +193,3 @@ def _run(paint: Callable[[list[Frame]], None], pictures: list[jobs.Job]) -> None
     for waves in itertools.zip_longest(*pictures, fillvalue=[]):
         stop_if_cancelled()
         paint([frame for wave in waves for frame in wave])
-
-
-def _one_by_one(backend: Backend, frames: list[Frame]) -> None:
-    """A CPU gains nothing from a batch, and may take a minute over a wave."""
-    for frame in frames:
-        stop_if_cancelled()
-        backend.paint([frame])

@@ -33,7 +33,7 @@ def test_the_opencv_loop_removes_a_box(photo):
     assert difference.mean() < 8 and difference[44:56, 14:26].mean() < 30
 
 
-@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
 def test_torch_frames_get_back_the_background_that_the_pan_showed(where):
     done = python(EXAMPLES / "torch_stream.py", where)
     assert "of 30 frames" in done.stdout, done.stderr

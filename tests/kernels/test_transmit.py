@@ -48,7 +48,6 @@ def test_features_that_are_not_finite_still_point_at_known_cells(device):
     assert (transmit(device, x, known)[1] == 5).all()
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize(("side", "patch"), [(128, 1), (64, 2), (128, 2)])
 def test_the_generators_own_shapes(device, side, patch):
     x = np.random.default_rng(0).standard_normal((2, side * patch, side * patch, 64)).astype(np.float16)

@@ -93,7 +93,7 @@ def test_an_engine_finds_the_model_that_it_was_built_from(tmp_path, paper_model)
         model_beside(tmp_path / "any.engine", digest)
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("flag", [pytest.param("--plugin", marks=classic), pytest.param("--no-plugin", marks=either)])
 def test_an_engine_reloads_in_a_new_process_and_paints_past_its_profile(tmp_path, flag):
     picture = np.random.default_rng(0).integers(100, 130, (300, 700, 3), np.uint8)
@@ -107,7 +107,7 @@ def test_an_engine_reloads_in_a_new_process_and_paints_past_its_profile(tmp_path
     assert (painted[100:120] != picture[100:120]).any() and abs(painted[100:120].mean() - picture.mean()) < 3
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 @either
 def test_a_foreign_engine_gets_one_line_and_a_damaged_cached_one_is_rebuilt(tmp_path, photo, hole):
     (tmp_path / "foreign.engine").write_bytes(b"ftrt" * 1000)

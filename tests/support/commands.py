@@ -26,6 +26,5 @@ def refusal(*arguments):
 
 
 def python(*arguments, **environment):
-    """Runs a new interpreter, in which Triton compiles."""
-    environment = os.environ | {"TRITON_INTERPRET": "0"} | environment
+    environment = os.environ | environment
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment)

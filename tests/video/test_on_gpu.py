@@ -1,4 +1,4 @@
-"""Frames that stay on the GPU, against frames on the host. Without a GPU, the kernels run under the interpreter."""
+"""Frames that stay on the GPU, against frames on the host."""
 
 import cv2
 import numpy as np
@@ -10,7 +10,9 @@ from partpaint.video.resampling import Light, Region, draw, shrink
 from partpaint_bench.video import Clip
 
 
-@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("uint16", 1), ("float16", 4), ("float32", 3)])
+@pytest.mark.parametrize(
+    ("dtype", "channels"), [("uint8", 3), ("uint16", 1), ("float16", 4), ("float32", 3), ("float64", 2)]
+)
 def test_the_kernels_match_opencv(device, photo, dtype, channels):
     white, random = white_of(np.dtype(dtype)), np.random.default_rng(0)
     source = (np.dstack([photo, photo])[30:67, 40:93, :channels] / 255 * white).astype(dtype)
@@ -33,12 +35,12 @@ def test_a_stream_of_gpu_frames_matches_the_host_and_downloads_only_thumbnails(d
     monkeypatch.setattr("partpaint.video.view.THUMBNAIL_PIXELS", 64 * 96)
     clip, on_host, on_gpu = Clip(scene, (128, 192), 4, (3.3, 0.6)), VideoStream(painter), VideoStream(painter)
     downloads, download = [], device.download
-    monkeypatch.setattr(device, "download", lambda values, at: (downloads.append(values.shape), download(values, at)))
+    monkeypatch.setattr(device, "download", lambda *given: (downloads.append(given[2]), download(*given)))
     for frame in clip.frames():
         painted_before, _ = on_gpu.painted_frames, downloads.clear()
         result = on_gpu.inpaint(device.staged(frame), clip.hole)
         if on_gpu.painted_frames == painted_before:  # the cpu backend's own windows aside
-            assert set(downloads) == {(64, 96, 3)}
+            assert set(downloads) == {64 * 96 * 3}
         np.testing.assert_array_equal(result.to_host()[~clip.hole], frame[~clip.hole])
         assert np.abs(result.to_host().astype(int) - on_host.inpaint(frame, clip.hole))[clip.hole].mean() < 1
     assert on_gpu.painted_frames < 3

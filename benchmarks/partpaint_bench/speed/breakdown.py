@@ -1,7 +1,6 @@
 """Where a run's time goes, by node of the exported graph."""
 
 import json
-import math
 import re
 import tempfile
 from collections import defaultdict
@@ -82,16 +81,13 @@ def on_cuda(backend: "CudaBackend", model: Model, inputs: Inputs) -> list[Step]:
     with backend.session():
         buffers = backend.engine(shape).buffers
         buffers.image[...], buffers.mask[...], buffers.noise[...] = inputs
-        launches = backend.network.launches(buffers, backend.tiles(shape))
+        launches = backend.network.launches(buffers, backend.tiles(shape), reuse=False)
         times = launch_times(backend.device, launches)
-    steps, uncounted = [], iter(nodes.values())
+    steps, uncounted = [], {name: step.flop for name, step in nodes.items()}
     for launch, ms in zip(launches, times, strict=True):
-        node, flop = nodes.get(launch.node, next(iter(nodes.values()))), 0.0
-        if launch.kernel in ("convolution.convolve", "stages.repaint", "transmit.search"):
-            for passed in uncounted:  # a repainting also computes the convolution before it
-                flop += passed.flop
-                if passed is node:
-                    break
-        moved = sum(math.prod(array.shape) * array.dtype.itemsize for array in launch.arrays)
+        node = nodes.get(launch.node, next(iter(nodes.values())))
+        is_product = launch.kernel in ("convolution.convolve", "stages.repaint", "transmit.search")
+        flop = sum(uncounted.pop(name) for name in launch.nodes) if is_product else 0.0
+        moved = sum(array.nbytes for array in launch.arrays)
         steps.append(Step(node.stage, launch.node, launch.kernel, ms, flop, moved))
     return steps

@@ -34,8 +34,6 @@ class RunFolder:
             stack.callback(shutil.rmtree, self.cache, ignore_errors=True)
             if self.latest() != latest:
                 raise busy
-            for partial in self.path.glob(".partpaint-*.part"):  # from a run that was killed while it saved
-                partial.unlink()
             yield
 
     def save(self, checkpoint: Checkpoint, final: bool, keep: int) -> None:

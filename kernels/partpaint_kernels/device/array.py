@@ -1,16 +1,21 @@
 """A strided view of GPU memory, with the little of NumPy's interface that painting needs."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from partpaint_kernels.device.launch import Launch, blocks
+from partpaint_kernels.errors import GpuError
+from partpaint_kernels.programs.descriptor import dtype_code
 
 if TYPE_CHECKING:
     from partpaint_kernels.device.driver import Device
+
+BYTE = np.dtype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -18,15 +23,16 @@ class Foreign:
     """Memory that somebody else allocated."""
 
     address: int
-    device: "Device"
+    device: "Device | None"
     owner: object = None
 
 
+@lru_cache(256)
 def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True, repr=False)
 class DeviceArray:
     """Speaks DLPack and `__cuda_array_interface__`, so `torch.from_dlpack` and `cupy.asarray` take it as it is."""
 
@@ -38,7 +44,7 @@ class DeviceArray:
 
     @classmethod
     def dense(cls, memory: Any, shape: tuple[int, ...], dtype: Any) -> "DeviceArray":
-        return cls(memory, tuple(shape), np.dtype(dtype), dense_strides(shape))
+        return cls(memory, tuple(shape), np.dtype(dtype), dense_strides(tuple(shape)))
 
     @property
     def device(self) -> "Device":
@@ -56,15 +62,25 @@ class DeviceArray:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
-    def is_dense(self) -> bool:
-        return all(n == 1 or a == b for n, a, b in zip(self.shape, self.steps, dense_strides(self.shape), strict=True))
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
-    def is_same_view(self, other: object) -> bool:
-        return isinstance(other, DeviceArray) and (other.address, other.steps) == (self.address, self.steps)
+    @property
+    def is_dense(self) -> bool:
+        dense = dense_strides(self.shape)
+        return self.steps == dense or all(
+            n == 1 or a == b for n, a, b in zip(self.shape, self.steps, dense, strict=True)
+        )
+
+    def untyped(self, name: str) -> dict[str, Any]:
+        """As the arguments of a kernel that takes any dtype."""
+        first_byte = DeviceArray(self.memory, (), BYTE, (), self.offset * self.dtype.itemsize)
+        return {name: first_byte, f"{name}_strides": self.steps, "dtype": dtype_code(self.dtype)}
 
     def transpose(self, *axes: int) -> "DeviceArray":
-        return replace(self, shape=tuple(self.shape[a] for a in axes), steps=tuple(self.steps[a] for a in axes))
+        shape, steps = tuple(self.shape[a] for a in axes), tuple(self.steps[a] for a in axes)
+        return DeviceArray(self.memory, shape, self.dtype, steps, self.offset)
 
     def swapaxes(self, first: int, second: int) -> "DeviceArray":
         axes = list(range(self.ndim))
@@ -74,52 +90,75 @@ class DeviceArray:
     def __getitem__(self, key: Any) -> "DeviceArray":
         if key is ...:
             return self
-        keys = list(key) if isinstance(key, tuple) else [key]
-        at = keys.index(...) if ... in keys else len(keys)
-        keys[at : at + 1] = [slice(None)] * (self.ndim - sum(k is not None and k is not ... for k in keys))
-        axes, kept, offset = zip(self.shape, self.steps, strict=True), [], self.offset
+        keys, shape, steps, offset, axis = key if isinstance(key, tuple) else (key,), [], [], self.offset, 0
         for index in keys:
             if index is None:
-                kept.append((1, 1))
-                continue
-            length, step = next(axes)
-            chosen = range(length)[index]
-            offset += step * (chosen.start if isinstance(chosen, range) else chosen)
-            if isinstance(chosen, range):
-                kept.append((len(chosen), step * chosen.step))
-        return DeviceArray(self.memory, tuple(n for n, _ in kept), self.dtype, tuple(s for _, s in kept), offset)
+                shape.append(1)
+                steps.append(1)
+            elif index is ...:
+                skipped = slice(axis, axis + self.ndim - sum(k is not None and k is not ... for k in keys))
+                shape, steps, axis = [*shape, *self.shape[skipped]], [*steps, *self.steps[skipped]], skipped.stop
+            else:
+                chosen, step, axis = range(self.shape[axis])[index], self.steps[axis], axis + 1
+                offset += step * (chosen.start if isinstance(chosen, range) else chosen)
+                if isinstance(chosen, range):
+                    shape.append(len(chosen))
+                    steps.append(step * chosen.step)
+        return DeviceArray(self.memory, (*shape, *self.shape[axis:]), self.dtype, (*steps, *self.steps[axis:]), offset)
 
     def __setitem__(self, key: Any, values: "DeviceArray | np.ndarray") -> None:
-        target = self[key]
+        target, device = self[key], self.device
         if (target.shape, target.dtype) != (values.shape, values.dtype):
             raise ValueError(f"cannot copy {values.dtype} {values.shape} into {target.dtype} {target.shape}")
-        if not target.size or target.is_same_view(values):
+        if not target.size:
             return
         if isinstance(values, np.ndarray):
             if target.is_dense:
-                return self.device.upload(target.address, np.ascontiguousarray(values))
-            values = self.device.staged(values)
-        if target.ndim > 3:
+                values = np.ascontiguousarray(values)
+                return device.upload(target.address, values.ctypes.data, values.nbytes)
+            values = device.staged(values)
+        if values.device is not device:
+            raise GpuError(f"one array is on GPU {values.device.ordinal} and another on {device.ordinal}: use one GPU")
+        if (target.address, target.steps) == (values.address, values.steps):
+            return
+        if target.is_dense and values.is_dense:
+            device.copy(target.address, values.address, target.nbytes)
+        elif target.ndim > 3:
             for index in range(target.shape[0]):
                 target[index] = values[index]
-            return
-        self.device.launch(copying(values, target))
+        else:
+            device.launch(copying(values, target))
 
     def to_host(self) -> np.ndarray:
-        source = self
+        source, values = self, np.empty(self.shape, self.dtype)
         if not self.is_dense:
             source = self.device.temporary(self.shape, self.dtype)
             source[...] = self
-        values = np.empty(self.shape, self.dtype)
-        self.device.download(values, source.address)
+        self.device.download(values.ctypes.data, source.address, values.nbytes)
+        self.device.synchronize()
         return values
 
+    def hand_over(self) -> None:
+        """Makes it ready for the caller: on their stream if they gave one, or else by waiting."""
+        if caller := self.device.caller:
+            self._readers[caller[0]] = caller[1]
+        else:
+            self.device.synchronize()
+
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        # No stream is named: a result is finished before it is handed over.
+    def _readers(self) -> dict[int | None, Any]:
+        return getattr(self.memory, "readers", {})
+
+    def _interface(self) -> dict[str, Any]:
         strides = None if self.is_dense else tuple(step * self.dtype.itemsize for step in self.steps)
         data = (self.address, False)
         return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data, "strides": strides}
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        stream = next(filter(None, reversed(self._readers)), None)
+        self._readers.setdefault(stream)
+        return self._interface() | {"stream": stream}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 2, self.device.ordinal
@@ -127,8 +166,14 @@ class DeviceArray:
     def __dlpack__(self, **options: Any) -> Any:
         from cuda.core.utils import StridedMemoryView
 
-        with self.device.active():
-            return StridedMemoryView.from_cuda_array_interface(self, stream_ptr=-1).__dlpack__(**options)
+        device, stream = self.device, options.pop("stream", None) or 1  # which is the default stream
+        with device.active():
+            if stream not in self._readers:
+                if any(self._readers) and stream != -1:
+                    device.order(device.stream, stream)
+                self._readers[None] = None  # nothing keeps that stream alive
+            exported = SimpleNamespace(__cuda_array_interface__=self._interface(), owner=self)
+            return StridedMemoryView.from_cuda_array_interface(exported, stream_ptr=-1).__dlpack__(**options)
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype})"
@@ -139,12 +184,12 @@ def copying(source: DeviceArray, target: DeviceArray) -> Launch:
     if source.ndim < 3:
         return copying(source[..., None], target[..., None])
     rows, columns, channels = target.shape
-    arrays = {"source": source, "source_strides": source.steps, "target": target, "target_strides": target.steps}
-    grid = (rows * blocks(columns * channels, 1024),)
-    return Launch("copying.copy", grid, arrays | {"columns": columns, "channels": channels}, {"BLOCK": 1024})
+    arguments = source.untyped("source") | target.untyped("target") | {"columns": columns, "channels": channels}
+    return Launch("copying.copy", (rows * blocks(columns * channels, 1024),), arguments, {"BLOCK": 1024})
 
 
-def clearing(target: DeviceArray, overlap: bool = False) -> Launch:
+def clearing(target: DeviceArray) -> Launch:
     """Of a dense array."""
-    constants = {"BLOCK": 1024, "OVERLAP": overlap}
-    return Launch("copying.clear", (blocks(target.size, 1024),), {"target": target, "count": target.size}, constants)
+    return Launch(
+        "copying.clear", (blocks(target.size, 1024),), {"target": target, "count": target.size}, {"BLOCK": 1024}
+    )

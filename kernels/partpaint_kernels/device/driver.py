@@ -1,53 +1,24 @@
-"""A CUDA context with its stream. Every call to the driver is in this file."""
+"""A GPU, with the one stream on which all our work runs."""
 
 import ctypes
 import math
+import os
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 from cuda.bindings import driver as cuda
 
 from partpaint_kernels.device.array import DeviceArray
-from partpaint_kernels.device.compiler import Binary, binaries
-from partpaint_kernels.device.launch import Gpu, Launch, Variant
+from partpaint_kernels.device.context import Context, Resource, call
+from partpaint_kernels.device.gpus import SHARED_KB, Gpu
+from partpaint_kernels.device.launch import Binary, Launch, Variant
+from partpaint_kernels.device.memory import Allocation, Pool, Pooled
 from partpaint_kernels.errors import GpuError
 
-LEAST_ARCH = 75
-POOL_KEEPS = 256 << 20  # bytes of temporaries that stay reserved between calls
-ADVICE = {
-    "CUDA_ERROR_NO_DEVICE": "there is no NVIDIA GPU",
-    "CUDA_ERROR_OUT_OF_MEMORY": "the GPU is out of memory: paint fewer pictures at a time, or use the cpu backend",
-    **dict.fromkeys(
-        ("CUDA_ERROR_INVALID_IMAGE", "CUDA_ERROR_NO_BINARY_FOR_GPU", "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
-        "the driver is older than Triton's compiler: update it to 580 or later, or pip install 'triton<3.9'",
-    ),
-}
-
-
-def call(function: Any, *arguments: Any) -> Any:
-    status, *results = function(*arguments)
-    if status != cuda.CUresult.CUDA_SUCCESS:
-        raise GpuError(f"{ADVICE.get(status.name, 'CUDA failed')} ({function.__name__}: {status.name})")
-    return results[0] if results else None
-
-
-class Resource:
-    """Something of the driver's, released when the last reference to it goes."""
-
-    def __init__(self, device: "Device", handle: Any, release: Any, *arguments: Any) -> None:
-        self.device, self.handle, self.address = device, handle, int(handle)
-        weakref.finalize(self, _release, device.context, release, handle, *arguments).atexit = False
-
-
-def _release(context: Any, release: Any, *arguments: Any) -> None:
-    with suppress(GpuError):  # the context's owner may have destroyed it, and all that it held
-        call(cuda.cuCtxPushCurrent, context)
-        release(*arguments)
-        cuda.cuCtxPopCurrent()
+LEGACY_STREAM = 1  # the default stream, in the array protocols and for the driver
 
 
 class Device:
@@ -55,8 +26,11 @@ class Device:
     _registry_lock = threading.Lock()
 
     @classmethod
-    def current(cls) -> "Device":
-        """The context that this thread already uses (torch's, CuPy's, PyCUDA's), or else the first GPU's."""
+    def current(cls, ordinal: int | None = None) -> "Device":
+        """The context that this thread already uses (torch's, CuPy's, PyCUDA's), or else the first GPU's.
+
+        Given an ordinal, it is that context only if it is on that GPU, and otherwise that GPU's primary one.
+        """
         try:
             call(cuda.cuInit, 0)
         except GpuError:
@@ -64,8 +38,10 @@ class Device:
         except (RuntimeError, OSError) as error:
             raise GpuError("there is no NVIDIA driver (libcuda was not found)") from error
         context = call(cuda.cuCtxGetCurrent)
-        if not int(context):
-            context = call(cuda.cuDevicePrimaryCtxRetain, call(cuda.cuDeviceGet, 0))
+        if not int(context) or ordinal not in (None, int(call(cuda.cuCtxGetDevice))):
+            if (ordinal or 0) >= (count := call(cuda.cuDeviceGetCount)):
+                raise GpuError(f"there is no GPU {ordinal}: this machine has {count}, counted from 0")
+            context = call(cuda.cuDevicePrimaryCtxRetain, call(cuda.cuDeviceGet, ordinal or 0))
         identity = int(call(cuda.cuCtxGetId, context))  # a handle's value can be reused, an id cannot
         with cls._registry_lock:
             if identity not in cls._by_context:
@@ -73,9 +49,13 @@ class Device:
             return cls._by_context[identity]
 
     def __init__(self, context: Any) -> None:
-        self.context, self._lock = context, threading.RLock()
+        self.context = Context(context)
+        self.prebuilt: dict[str, Binary] = {}  # by the variant's name. Other kernels are compiled
+        self.caller: tuple[int, object] | None = None  # the stream that results go to, and what keeps it alive
         self._functions: dict[Variant, tuple[Any, Binary]] = {}
-        with self.active():
+        self._events: list[Any] = []  # spare ones
+        self._is_busy = False
+        with self.context:
             handle, attributes = call(cuda.cuCtxGetDevice), cuda.CUdevice_attribute
 
             def attribute(name: str) -> int:
@@ -88,95 +68,131 @@ class Device:
                 attribute("MULTIPROCESSOR_COUNT"),
                 attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             )
-            if self.gpu.arch < LEAST_ARCH:
-                raise GpuError(f"the {self.name} is sm_{self.gpu.arch}, and the kernels need sm_{LEAST_ARCH} or later")
+            if self.gpu.arch < (least := min(SHARED_KB)):
+                raise GpuError(f"the {self.name} is sm_{self.gpu.arch}, and the kernels need sm_{least} or later")
             # A blocking stream, so that it follows the default stream, where arrays that name none were made.
             self.stream = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_DEFAULT))
             self._capturing = int(call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-            self._pool = self._make_pool() if attribute("MEMORY_POOLS_SUPPORTED") else None  # a vGPU may lack them
+            self._pool = Pool(self.ordinal) if attribute("MEMORY_POOLS_SUPPORTED") else None  # a vGPU may lack them
 
-    def _make_pool(self) -> Any:
-        properties = cuda.CUmemPoolProps()
-        properties.allocType = cuda.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-        properties.location.type = cuda.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-        properties.location.id = self.ordinal
-        pool = call(cuda.cuMemPoolCreate, properties)
-        threshold = cuda.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-        call(cuda.cuMemPoolSetAttribute, pool, threshold, cuda.cuuint64_t(POOL_KEEPS))
-        return pool
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self) -> Context:
         """Gives this thread the context, and the stream to itself."""
-        with self._lock:
-            call(cuda.cuCtxPushCurrent, self.context)
-            try:
-                yield
-            finally:
-                call(cuda.cuCtxPopCurrent)
+        return self.context
 
-    def _call(self, function: Any, *arguments: Any) -> Any:
-        with self.active():
-            return call(function, *arguments)
+    def _queue(self, function: Any, *arguments: Any) -> None:
+        self.context.call(function, *arguments, self.stream)
+        self._is_busy = True
+
+    # Memory
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> DeviceArray:
-        pointer = self._call(cuda.cuMemAlloc, _bytes(shape, dtype))
-        return DeviceArray.dense(Resource(self, pointer, cuda.cuMemFree), shape, dtype)
+        return DeviceArray.dense(Allocation(self, _bytes(shape, dtype)), shape, dtype)
 
     def temporary(self, shape: tuple[int, ...], dtype: Any) -> DeviceArray:
-        """Much cheaper than `empty`, but for use on this device's stream only."""
+        """Much cheaper than `empty`, since it comes from a pool, but ready only on this device's stream."""
         if self._pool is None:
             return self.empty(shape, dtype)
-        pointer = self._call(cuda.cuMemAllocFromPoolAsync, _bytes(shape, dtype), self._pool, self.stream)
-        return DeviceArray.dense(Resource(self, pointer, cuda.cuMemFreeAsync, self.stream), shape, dtype)
+        self._is_busy = True
+        return DeviceArray.dense(Pooled(self, self._pool, _bytes(shape, dtype)), shape, dtype)
 
     def staged(self, values: np.ndarray) -> DeviceArray:
         array = self.temporary(values.shape, values.dtype)
         array[...] = values
         return array
 
-    def upload(self, address: int, values: np.ndarray) -> None:
-        # From pageable memory, the driver has taken its own copy by the time that this returns.
-        self._call(cuda.cuMemcpyHtoDAsync, address, values.ctypes.data, values.nbytes, self.stream)
+    def upload(self, target: int, source: int, size: int) -> None:
+        """From pageable memory, the driver has taken its own copy by the time that this returns."""
+        self._queue(cuda.cuMemcpyHtoDAsync, target, source, size)
 
-    def download(self, values: np.ndarray, address: int) -> None:
-        self._call(cuda.cuMemcpyDtoHAsync, values.ctypes.data, address, values.nbytes, self.stream)
-        self.synchronize()
+    def download(self, target: int, source: int, size: int) -> None:
+        self._queue(cuda.cuMemcpyDtoHAsync, target, source, size)
 
-    def synchronize(self) -> None:
-        self._call(cuda.cuStreamSynchronize, self.stream)
+    def copy(self, target: int, source: int, size: int) -> None:
+        self._queue(cuda.cuMemcpyDtoDAsync, target, source, size)
 
     def trim(self) -> None:
-        self.synchronize()
+        self.context.call(cuda.cuStreamSynchronize, self.stream)
         if self._pool is not None:
-            self._call(cuda.cuMemPoolTrimTo, self._pool, 0)
+            self.context.call(cuda.cuMemPoolTrimTo, self._pool.handle, 0)
 
-    def load(self, launches: Iterable[Launch]) -> None:
-        """Compiles and loads their kernels, so that launching them does neither."""
-        if not (missing := {launch.variant for launch in launches if launch.variant not in self._functions}):
-            return
+    # Ordering
+
+    def synchronize(self) -> None:
+        with self.context:
+            if self._is_busy:
+                call(cuda.cuStreamSynchronize, self.stream)
+                self._is_busy = False
+
+    def order(self, first: int, then: int) -> None:
+        """Makes one stream wait for what another has been given so far. The host does not wait."""
+        with self.context:
+            event = self._events.pop() if self._events else _new_event()
+            call(cuda.cuEventRecord, event, first)
+            call(cuda.cuStreamWaitEvent, then, event, 0)
+            self._events.append(event)
+            self._is_busy = True
+
+    @contextmanager
+    def within(self, stream: int, owner: object) -> Iterator[None]:
+        """Orders the block's work as if it were on the caller's stream. Results are then handed over unfinished."""
+        with self.context:
+            if call(cuda.cuStreamIsCapturing, stream):
+                raise GpuError("a call cannot be captured in a CUDA graph, since it plans on the host: make it outside")
+            self.order(stream, self.stream)
+            self.caller = stream, owner
+            try:
+                yield
+            finally:
+                self.caller = None
+                self.order(self.stream, stream)
+
+    def milliseconds(self, work: Callable[[], object]) -> float:
+        """How long the GPU takes over what `work` queues, by its own clock."""
+        with self.context:
+            start, stop = (Resource(self.context, call(cuda.cuEventCreate, 0), cuda.cuEventDestroy) for _ in range(2))
+            self._queue(cuda.cuEventRecord, start.handle)
+            work()
+            self._queue(cuda.cuEventRecord, stop.handle)
+            self.synchronize()
+            return float(call(cuda.cuEventElapsedTime, start.handle, stop.handle))
+
+    # Kernels
+
+    def load(self, launches: Iterable[Launch]) -> list[Binary]:
+        """Loads their kernels, and compiles any that are not prebuilt, so that launching them does neither."""
+        variants = {launch.variant for launch in launches}
+        found = {variant: self.prebuilt.get(variant.name) for variant in variants - self._functions.keys()}
+        if missing := [variant for variant, binary in found.items() if binary is None]:
+            from partpaint_kernels.compiler.binaries import binaries
+
+            found |= binaries(missing, self.gpu.arch)
         shared_limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        for variant, binary in binaries(missing, self.gpu.arch).items():
-            module = self._call(cuda.cuModuleLoadData, binary.cubin)
-            function = self._call(cuda.cuModuleGetFunction, module, binary.name.encode())
-            self._call(cuda.cuFuncSetAttribute, function, shared_limit, binary.shared_bytes)
+        for variant, binary in found.items():
+            assert binary is not None
+            module = self.context.call(cuda.cuModuleLoadData, binary.cubin)
+            function = self.context.call(cuda.cuModuleGetFunction, module, binary.name.encode())
+            self.context.call(cuda.cuFuncSetAttribute, function, shared_limit, binary.shared_bytes)
             self._functions[variant] = function, binary
+        return [self._functions[variant][1] for variant in variants]
 
     def launch(self, launch: Launch) -> None:
-        self.load([launch])
+        if launch.variant not in self._functions:
+            self.load([launch])
         self.enqueue([launch], self.stream)
 
     def enqueue(self, launches: list[Launch], stream: int) -> None:
         """Only launches, so it may be captured. The kernels must have been loaded."""
-        with self.active():
+        # Programmatic dependent launch. Graphs take such edges from CUDA 12.3, and only between two kernels.
+        overlaps = self.driver_version >= 12030 and os.environ.get("PARTPAINT_OVERLAP") != "0"
+        with self.context:
+            self._is_busy = True
             for index, launch in enumerate(launches):
                 function, binary = self._functions[launch.variant]
                 config = cuda.CUlaunchConfig()
                 config.gridDimX, config.gridDimY, config.gridDimZ = (*launch.grid, 1, 1)[:3]
                 config.blockDimX, config.blockDimY, config.blockDimZ = 32 * launch.warps, 1, 1
                 config.sharedMemBytes, config.hStream = binary.shared_bytes, stream
-                # Graphs take these edges from CUDA 12.3, and only between two kernels.
-                if index and launch.constants.get("OVERLAP") and self.driver_version >= 12030:
+                if overlaps and binary.overlaps and index:
                     overlap = cuda.CUlaunchAttribute()
                     overlap.id = cuda.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
                     overlap.value.programmaticStreamSerializationAllowed = 1
@@ -185,24 +201,41 @@ class Device:
 
     def capture(self, work: Callable[[int], None]) -> Callable[[], None]:
         """Records what `work` puts on the stream that it is given, as a graph. Returns what replays it."""
-        with self.active():
+        with self.context:
             call(cuda.cuStreamBeginCapture, self._capturing, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+            self.context.is_capturing = True
             try:
                 work(self._capturing)
             finally:
-                graph = Resource(self, call(cuda.cuStreamEndCapture, self._capturing), cuda.cuGraphDestroy)
-            runnable = Resource(self, call(cuda.cuGraphInstantiate, graph.handle, 0), cuda.cuGraphExecDestroy)
-        return lambda: self._call(cuda.cuGraphLaunch, runnable.handle, self.stream)
+                self.context.is_capturing = False
+                graph = Resource(self.context, call(cuda.cuStreamEndCapture, self._capturing), cuda.cuGraphDestroy)
+            runnable = Resource(self.context, call(cuda.cuGraphInstantiate, graph.handle, 0), cuda.cuGraphExecDestroy)
 
-    def milliseconds(self, work: Callable[[], object]) -> float:
-        """How long the GPU takes over what `work` queues, by its own clock."""
-        start, stop = (Resource(self, self._call(cuda.cuEventCreate, 0), cuda.cuEventDestroy) for _ in range(2))
-        with self.active():
-            call(cuda.cuEventRecord, start.handle, self.stream)
-            work()
-            call(cuda.cuEventRecord, stop.handle, self.stream)
-            self.synchronize()
-            return float(call(cuda.cuEventElapsedTime, start.handle, stop.handle))
+        def replay(_owner: object = work) -> None:  # a graph holds only addresses
+            self._queue(cuda.cuGraphLaunch, runnable.handle)
+
+        return replay
+
+
+class Event(Resource):
+    """A point on a device's stream that the host can ask about."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        super().__init__(device.context, _new_event(), cuda.cuEventDestroy)
+
+    def record(self) -> None:
+        call(cuda.cuEventRecord, self.handle, self.device.stream)
+
+    def has_passed(self) -> bool:
+        return bool(cuda.cuEventQuery(self.handle)[0] == cuda.CUresult.CUDA_SUCCESS)
+
+    def wait(self) -> None:
+        call(cuda.cuEventSynchronize, self.handle)
+
+
+def _new_event() -> Any:
+    return call(cuda.cuEventCreate, cuda.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 
 
 def parameters(launch: Launch, binary: Binary) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -212,10 +245,10 @@ def parameters(launch: Launch, binary: Binary) -> tuple[tuple[Any, ...], tuple[A
         value = launch.arguments[name]
         if isinstance(value, DeviceArray):
             pairs.append((value.address, ctypes.c_void_p))
-        elif isinstance(value, float):
-            pairs.append((value, ctypes.c_float))
         else:
-            pairs += [(number, ctypes.c_int32) for number in (value if isinstance(value, tuple) else (value,))]
+            for number in value if isinstance(value, tuple) else (value,):
+                is_float = isinstance(number, float)
+                pairs.append((number, ctypes.c_float) if is_float else (ctypes.c_int32(number).value, ctypes.c_int32))
     pairs += [(0, ctypes.c_void_p)] * 2  # Triton's two scratch buffers, which our kernels never need
     values, types = zip(*pairs, strict=True)
     return values, types

@@ -1,5 +1,7 @@
 """One kernel launch as plain data, so that it can be planned, compiled and run apart."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,17 +13,13 @@ def blocks(count: int, size: int) -> int:
     return -(-count // size)
 
 
-class Gpu(NamedTuple):
-    """What planning and compiling need to know of a GPU."""
+def reciprocal(divisor: int) -> int:
+    """For the kernels' `divide`, which is exact while the dividend times the divisor is at most 2**31."""
+    return blocks(1 << 31, divisor)
 
-    arch: int  # 87 for sm_87
-    processors: int
-    shared_bytes: int  # the most that one block may have
 
-    @property
-    def overlaps_launches(self) -> bool:
-        """Programmatic dependent launch: a kernel is set up while the one before it still runs."""
-        return self.arch >= 90
+class Aligned(int):
+    """An argument that is a multiple of 16 at every launch. Knowing that, the compiler can make loads wide."""
 
 
 class Variant(NamedTuple):
@@ -33,18 +31,44 @@ class Variant(NamedTuple):
     aligned: tuple[str, ...]
     warps: int
     stages: int
+    resident: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.kernel}.{hashlib.sha256(repr(self).encode()).hexdigest()[:16]}"
+
+
+class Binary(NamedTuple):
+    name: str
+    parameters: list[str]  # in the kernel's own order
+    shared_bytes: int
+    overlaps: bool  # it waits for the kernel before it, so it may be started while that one still runs
+    cubin: bytes
+
+    def to_bytes(self) -> bytes:
+        return f"{json.dumps(self[:-1])}\n".encode() + self.cubin
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Binary":
+        header, _, cubin = stored.partition(b"\n")
+        return cls._make([*json.loads(header), cubin])
 
 
 @dataclass(frozen=True)
 class Launch:
     kernel: str  # module.function, in `programs`
     grid: tuple[int, ...]
-    arguments: dict[str, Any]  # arrays, ints, floats and tuples of ints. None leaves a feature out
+    arguments: dict[str, Any]  # arrays, ints, floats and tuples of numbers. None leaves a feature out
     constants: dict[str, Any] = field(default_factory=dict)
     warps: int = 4
     stages: int = 1
+    resident: int = 1  # so many blocks must fit on an SM together
     aligned: tuple[str, ...] = ()  # the arrays that start on 16 bytes, which wide loads need
-    node: str = ""  # the first of the graph's nodes that it computes
+    nodes: tuple[str, ...] = ()  # of the graph, that it computes. It is planned for the first
+
+    @property
+    def node(self) -> str:
+        return self.nodes[0] if self.nodes else ""
 
     @cached_property
     def variant(self) -> Variant:
@@ -52,11 +76,12 @@ class Launch:
         constants = dict.fromkeys(self.arguments.keys() - given.keys()) | self.constants
         return Variant(
             self.kernel,
-            tuple((name, _type_of(value)) for name, value in given.items()),
+            tuple(sorted((name, _type_of(value)) for name, value in given.items())),
             tuple(sorted(constants.items())),
-            tuple(name for name in self.aligned if name in given),
+            tuple(sorted(name for name, value in given.items() if name in self.aligned or isinstance(value, Aligned))),
             self.warps,
             self.stages,
+            self.resident,
         )
 
     @property

@@ -51,7 +51,7 @@ class Arena:
     def zeroed_bytes(self) -> int:
         return sum(block.size for block in self.counters)
 
-    def lay_out(self, launches: list[Launch]) -> int:
+    def lay_out(self, launches: list[Launch], reuse: bool) -> int:
         """Places each block at the lowest address that is free for its lifetime, largest first. Returns the size."""
         lives: dict[Block, tuple[int, int]] = {}
         for time, launch in enumerate(launches):
@@ -63,7 +63,7 @@ class Arena:
             block.start, (first, last) = self.zeroed_bytes, lives[block]
             for other in sorted(placed, key=lambda other: other.start):
                 coexist = lives[other][0] <= last and first <= lives[other][1]
-                if coexist and other.start < block.start + block.size:
+                if (coexist or not reuse) and other.start < block.start + block.size:
                     block.start = max(block.start, other.start + other.size)
             placed.append(block)
         return max(block.start + block.size for block in placed)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from partpaint_kernels.device.launch import blocks
+from partpaint_kernels.device.launch import Aligned, blocks
 from partpaint_kernels.graph.convolution import REPAINTS, convolution
 from partpaint_kernels.graph.plan import Operand, Plan, attributes, require
-from partpaint_kernels.graph.tiles import widest
+from partpaint_kernels.graph.tiles import REPAINTING_SHAPES, Gemm, widest
 from partpaint_kernels.transmit import transmit_launches
 
 Node = onnx.NodeProto
@@ -22,8 +22,7 @@ def stored_weight(plan: Plan, node: Node) -> None:
 
 
 def double(plan: Plan, node: Node) -> None:
-    require(attributes(node).get("mode", b"nearest") == b"nearest" and node.input[-1] in plan.weights.tensors, node)
-    require(plan.weights.values(node.input[-1]).tolist() == [1, 1, 2, 2], node)
+    plan.require_doubling(node)
     plan.values[node.output[0]] = Operand(plan.features(node, 0), doubled=True)
 
 
@@ -112,13 +111,16 @@ def _per_sample(plan: Plan, node: Node, kernel: str, result: str, arguments: dic
     x = plan.features(node, 0)
     require(node.input[0] in plan.sums, node)
     batch, height, width, channels = x.shape
-    rows, columns = 64 if height * width > 256 else 16, widest(64 if height * width > 1024 else 32, channels)
     arrays = {"x": x, "sums": plan.sums[node.input[0]], "out": plan.define(result, x.shape)}
     plan.launch(
-        kernel, (blocks(height * width, rows), channels // columns, batch),
-        {**arguments, **arrays, "height": height, "width": width},
-        CHANNELS=channels, BLOCK_M=rows, BLOCK_N=columns, **rest,
+        kernel, (blocks(height * width, rest["BLOCK_M"]), channels // rest["BLOCK_N"], batch),
+        {**arguments, **arrays, "height": height, "width": width, "count": Aligned(channels)}, **rest,
     )  # fmt: skip
+
+
+def _normalise(plan: Plan, node: Node, result: str, mask: dict[str, Any], slope: float | None, **rest: Any) -> None:
+    tile = {"BLOCK_M": 32, "BLOCK_N": widest(64, plan.features(node, 0).shape[3])}
+    _per_sample(plan, node, "stages.normalise", result, mask | {"slope": slope}, **tile, **rest)
 
 
 def instance_norm(plan: Plan, node: Node) -> None:
@@ -132,24 +134,29 @@ def instance_norm(plan: Plan, node: Node) -> None:
         halve(plan, halving)
         mask, result = plan.mask(readers[0], 1), plan.fuse(readers[0])
     floors = {"CORRECTION": 0.0, "VARIANCE_FLOOR": attributes(node)["epsilon"], "DEVIATION_FLOOR": 0.0}
-    _per_sample(plan, node, "stages.normalise", result, mask, HOLE=0, SLOPE=slope, **floors)
+    _normalise(plan, node, result, mask, slope, HOLE=0, **floors)
 
 
 def standardise(plan: Plan, node: Node) -> None:
-    constants = _moment_constants(plan, node)
-    _per_sample(plan, node, "stages.normalise", node.output[0], plan.mask(node, 1), HOLE=1, SLOPE=1.0, **constants)
+    _normalise(plan, node, node.output[0], plan.mask(node, 1), None, HOLE=1, **_moment_constants(plan, node))
 
 
 def repaint(plan: Plan, node: Node) -> None:
     affine = plan.producers[node.input[2]]
     require(affine.op_type == "Conv" and len(affine.input) == 3 and attributes(affine)["kernel_shape"] == [1, 1], node)
     source = plan.features(affine, 0)
-    inputs, (result, slope) = source.shape[3], plan.fuse_activation(node.output[0])
-    weights = {"weights": plan.weights.filters(affine.input[1], [inputs]), "bias": plan.weights.bias(affine.input[2])}
+    plan.fuse(affine)
+    (batch, height, width, depth), count = source.shape, plan.features(node, 0).shape[3]
+    result, slope = plan.fuse_activation(node.output[0])
+    arguments = plan.mask(node, 1) | {
+        "source": source, "depth": Aligned(depth), "slope": slope,
+        "weights": plan.weights.filters(affine.input[1:2], [depth]),
+        "bias": plan.weights.bias(affine.input[2:], 2 * count),
+    }  # fmt: skip
+    gemm = Gemm(batch, height * width, count, (depth,), 1, REPAINTING_SHAPES, may_split=False, products=2)
     _per_sample(
-        plan, node, "stages.repaint", result, {"source": source, **weights, **plan.mask(node, 1)},
-        INPUTS=inputs, BOUNDED=node.op_type == "BoundedRepaint", SLOPE=slope, **_moment_constants(plan, node),
-        BLOCK_K=widest(64 if plan.gpu.arch >= 80 else 16, inputs), stages=3,
+        plan, node, "stages.repaint", result, arguments,
+        BOUNDED=node.op_type == "BoundedRepaint", **_moment_constants(plan, node), **plan.tile(node, gemm)[1],
     )  # fmt: skip
 
 

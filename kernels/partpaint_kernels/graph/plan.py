@@ -7,11 +7,12 @@ from typing import Any
 import onnx
 
 from partpaint_kernels.device.array import DeviceArray
-from partpaint_kernels.device.launch import Gpu, Launch
+from partpaint_kernels.device.gpus import Gpu
+from partpaint_kernels.device.launch import Launch
 from partpaint_kernels.engine import Buffers
 from partpaint_kernels.errors import GpuError
 from partpaint_kernels.graph.arena import Arena
-from partpaint_kernels.graph.tiles import Product, Tile
+from partpaint_kernels.graph.tiles import Gemm, Tile, best_tile, resident
 from partpaint_kernels.graph.weights import Weights
 
 
@@ -47,13 +48,13 @@ class Plan:
     ) -> None:
         self.weights, self.buffers, self.gpu, self.arena = weights, buffers, gpu, Arena()
         self.tiles = tiles  # by node; the rest go by rule
-        self.products: dict[str, Product] = {}
+        self.gemms: dict[str, Gemm] = {}
         self.launches: list[Launch] = []
         self.values = {
             name: Operand(getattr(buffers, name).transpose(0, 2, 3, 1)) for name in ("image", "mask", "noise")
         }
         self.sums: dict[str, DeviceArray] = {}  # that a convolution has gathered of its result
-        self.fused: set[str] = set()  # the first outputs of nodes that an earlier launch has taken over
+        self.fused: dict[str, str] = {}  # the names of nodes that another's launch takes over, by their first outputs
         self.producers = {output: node for node in graph.node for output in node.output}
         self.readers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
         for node in graph.node:
@@ -80,6 +81,11 @@ class Plan:
         require(known.shape[3] == 1 and known.dtype == "float32", node)
         return {"known": known, "known_strides": known.steps[:3]}
 
+    def require_doubling(self, resize: onnx.NodeProto) -> None:
+        mode, scales = attributes(resize).get("mode", b"nearest"), resize.input[-1]
+        require(mode == b"nearest" and scales in self.weights.tensors, resize)
+        require(self.weights.values(scales).tolist() == [1, 1, 2, 2], resize)
+
     def follower(self, name: str, *op_types: str) -> onnx.NodeProto | None:
         """The value's only reader, if it is of one of these kinds and its other inputs are ready."""
         readers = self.readers[name]
@@ -91,14 +97,23 @@ class Plan:
         return readers[0] if ready else None
 
     def fuse(self, node: onnx.NodeProto) -> str:
-        self.fused.add(node.output[0])
+        self.fused[node.output[0]] = node.name
         return str(node.output[0])
 
-    def fuse_activation(self, name: str) -> tuple[str, float]:
+    def fuse_activation(self, name: str) -> tuple[str, float | None]:
         """The value after any activation that follows it, and that activation's slope below zero."""
         if node := self.follower(name, "LeakyRelu", "Relu"):
-            return self.fuse(node), attributes(node).get("alpha", 0.01) if node.op_type == "LeakyRelu" else 0.0
-        return name, 1.0
+            slope = attributes(node).get("alpha", 0.01) if node.op_type == "LeakyRelu" else 0.0
+            require(0 <= slope <= 1, node)
+            return self.fuse(node), slope
+        return name, None
+
+    def tile(self, node: onnx.NodeProto, gemm: Gemm) -> tuple[Tile, dict[str, int]]:
+        """The node's tile, and the same as keywords for `launch`."""
+        self.gemms[node.name] = gemm
+        tile = self.tiles.get(node.name) or best_tile(self.gpu, gemm)
+        sizes = {"BLOCK_M": tile.rows, "BLOCK_N": tile.columns, "BLOCK_K": tile.inner}
+        return tile, sizes | {"warps": tile.warps, "stages": tile.stages, "resident": resident(self.gpu, gemm, tile)}
 
     def define(self, name: str, shape: tuple[int, ...], dtype: Any = "float16") -> DeviceArray:
         self.values[name] = Operand(self.arena.allocate(shape, dtype))
@@ -107,6 +122,5 @@ class Plan:
     def launch(self, kernel: str, grid: tuple[int, ...], arguments: dict[str, Any], **rest: Any) -> None:
         """Keywords in capitals are the kernel's constants."""
         constants = {name: rest.pop(name) for name in list(rest) if name.isupper()}
-        constants["OVERLAP"] = self.gpu.overlaps_launches
         whole = tuple(name for name, value in arguments.items() if isinstance(value, DeviceArray) and not value.offset)
         self.launches.append(Launch(kernel, grid, arguments, constants, aligned=whole, **rest))

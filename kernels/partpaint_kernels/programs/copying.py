@@ -4,17 +4,18 @@ import triton
 import triton.language as tl
 
 from partpaint_kernels.programs.common import begin
+from partpaint_kernels.programs.pixels import copy_pixels
 
 
 @triton.jit
-def copy(source, source_strides, target, target_strides, columns, channels, BLOCK: tl.constexpr):
+def copy(source, source_strides, target, target_strides, dtype, columns, channels, BLOCK: tl.constexpr):
     per_row = tl.cdiv(columns * channels, BLOCK)
     row = (tl.program_id(0) // per_row).to(tl.int64)
     index = tl.program_id(0) % per_row * BLOCK + tl.arange(0, BLOCK)
     column, channel = (index // channels).to(tl.int64), (index % channels).to(tl.int64)
-    valid = column < columns
-    values = tl.load(source + row * source_strides[0] + column * source_strides[1] + channel * source_strides[2], valid)
-    tl.store(target + row * target_strides[0] + column * target_strides[1] + channel * target_strides[2], values, valid)
+    offsets = row * source_strides[0] + column * source_strides[1] + channel * source_strides[2]
+    target_offsets = row * target_strides[0] + column * target_strides[1] + channel * target_strides[2]
+    copy_pixels(source, offsets, target, target_offsets, column < columns, dtype)
 
 
 @triton.jit

@@ -8,40 +8,42 @@ from partpaint_kernels.programs.common import begin, leaky, load_mask, place, st
 
 @triton.jit
 def repaint(
-    x, source, weights, bias, known, known_strides, sums, out, height, width,
-    CHANNELS: tl.constexpr, INPUTS: tl.constexpr, BOUNDED: tl.constexpr, SLOPE: tl.constexpr,
+    x, source, weights, bias, known, known_strides, sums, out, height, width, count, depth, slope,
+    BOUNDED: tl.constexpr,
     CORRECTION: tl.constexpr, VARIANCE_FLOOR: tl.constexpr, DEVIATION_FLOOR: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, OVERLAP: tl.constexpr,
 ):  # fmt: skip
-    """Includes the 1x1 convolution of `source` that gives gamma and beta. Grid: pixels, channels, samples."""
+    """Includes the 1x1 convolution that gives gamma and beta, from the `depth` channels of `source` to `count`.
+
+    Grid: pixels, channels, samples.
+    """
     begin(OVERLAP)
     sample, pixels = tl.program_id(2), tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)
     rows, valid = sample * height * width + pixels, pixels < height * width
     channels, inner = tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N), tl.arange(0, BLOCK_K)
-    weights += channels[None, :] * INPUTS + inner[:, None]
+    weights += channels[None, :] * depth + inner[:, None]
     gamma, beta = tl.zeros((BLOCK_M, BLOCK_N), tl.float32), tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
-    for start in range(0, INPUTS, BLOCK_K):
-        inputs = tl.load(source + rows[:, None] * INPUTS + start + inner[None, :], valid[:, None], 0.0)
+    for start in range(0, depth, BLOCK_K):
+        inputs = tl.load(source + rows[:, None] * depth + start + inner[None, :], valid[:, None], 0.0)
         gamma = tl.dot(inputs, tl.load(weights + start), gamma)
-        beta = tl.dot(inputs, tl.load(weights + CHANNELS * INPUTS + start), beta)
+        beta = tl.dot(inputs, tl.load(weights + count * depth + start), beta)
     gamma += tl.load(bias + channels)[None, :]
-    beta += tl.load(bias + CHANNELS + channels)[None, :]
+    beta += tl.load(bias + count + channels)[None, :]
     if BOUNDED:
         gamma = tanh(gamma)
 
-    part_mean, part_std = statistics(sums, sample, channels, CHANNELS, 0, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
-    mean, std = statistics(sums, sample, channels, CHANNELS, 1, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
-    offsets = rows[:, None] * CHANNELS + channels[None, :]
+    part_mean, part_std = statistics(sums, sample, channels, count, 0, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
+    mean, std = statistics(sums, sample, channels, count, 1, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
+    offsets = rows[:, None] * count + channels[None, :]
     own = tl.load(x + offsets, valid[:, None], 0.0).to(tl.float32)
     repainted = (1 + gamma) * ((own - mean) * (part_std / std) + part_mean) + beta
     part = load_mask(known, known_strides, sample, pixels // width, pixels % width, valid)[:, None]
-    tl.store(out + offsets, leaky(part * own + (1 - part) * repainted, SLOPE).to(tl.float16), valid[:, None])
+    tl.store(out + offsets, leaky(part * own + (1 - part) * repainted, slope).to(tl.float16), valid[:, None])
 
 
 @triton.jit
 def normalise(
-    x, known, known_strides, sums, out, height, width,
-    CHANNELS: tl.constexpr, HOLE: tl.constexpr, SLOPE: tl.constexpr,
+    x, known, known_strides, sums, out, height, width, count, slope, HOLE: tl.constexpr,
     CORRECTION: tl.constexpr, VARIANCE_FLOOR: tl.constexpr, DEVIATION_FLOOR: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, OVERLAP: tl.constexpr,
 ):  # fmt: skip
@@ -49,9 +51,9 @@ def normalise(
     begin(OVERLAP)
     sample, pixels = tl.program_id(2), tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)
     channels, valid = tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N), pixels < height * width
-    mean, std = statistics(sums, sample, channels, CHANNELS, HOLE, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
-    offsets = (sample * height * width + pixels)[:, None] * CHANNELS + channels[None, :]
-    values = leaky((tl.load(x + offsets, valid[:, None], 0.0).to(tl.float32) - mean) / std, SLOPE)
+    mean, std = statistics(sums, sample, channels, count, HOLE, CORRECTION, VARIANCE_FLOOR, DEVIATION_FLOOR)
+    offsets = (sample * height * width + pixels)[:, None] * count + channels[None, :]
+    values = leaky((tl.load(x + offsets, valid[:, None], 0.0).to(tl.float32) - mean) / std, slope)
     if known is not None:
         part = load_mask(known, known_strides, sample, pixels // width, pixels % width, valid)[:, None]
         values *= 1 - part if HOLE else part

@@ -6,28 +6,23 @@ Each grid is the result's pixels, then its channels.
 import triton
 import triton.language as tl
 
-from partpaint_kernels.programs.framing import _clamp, _mirrored, _pixel
+from partpaint_kernels.programs.pixels import clamp, load_pixels, mirrored, pixel_at, store_pixels, white_of
 
 
 @triton.jit
-def _store(target, values, valid):
-    if target.dtype.element_ty.is_int():
-        values += 0.5
-    tl.store(target, values.to(target.dtype.element_ty), valid)
-
-
-@triton.jit
-def shrink(pixels, strides, means, rows, columns, height, width, scale, BLOCK: tl.constexpr):
+def shrink(
+    pixels, pixels_strides, means, means_strides, dtype, rows, columns, height, width, scale, BLOCK: tl.constexpr
+):
     index, channel = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
-    pixels += channel.to(tl.int64) * strides[2]
+    plane, valid = channel.to(tl.int64) * pixels_strides[2], index < height * width
     total = tl.zeros((BLOCK,), tl.float32)
     for step in range(scale * scale):
         y, x = (
-            _clamp(index // width * scale + step // scale, rows),
-            _clamp(index % width * scale + step % scale, columns),
+            clamp(index // width * scale + step // scale, rows),
+            clamp(index % width * scale + step % scale, columns),
         )
-        total += tl.load(pixels + _pixel(strides, y, x)).to(tl.float32)
-    _store(means + index * tl.num_programs(1) + channel, total / (scale * scale), index < height * width)
+        total += load_pixels(pixels, plane + pixel_at(pixels_strides, y, x), valid, dtype)
+    store_pixels(means, index * means_strides[1] + channel, total / (scale * scale), valid, dtype)
 
 
 @triton.jit
@@ -38,44 +33,43 @@ def _cubic_tap(place, tap, count):
     near = (1.25 * distance - 2.25) * distance * distance + 1
     far = ((3.75 - 0.75 * distance) * distance - 6) * distance + 3
     position = position.to(tl.int32)
-    return _mirrored(tl.where(position < 0, -1 - position, position), count), tl.where(distance < 1, near, far)
+    return mirrored(tl.where(position < 0, -1 - position, position), count), tl.where(distance < 1, near, far)
 
 
 @triton.jit
 def _linear_tap(index, cell, tap, count):
     place = (index + 0.5) / cell - 0.5
     position = tl.floor(place) + tap
-    return _clamp(position.to(tl.int32), count), 1 - tl.abs(place - position)
+    return clamp(position.to(tl.int32), count), 1 - tl.abs(place - position)
 
 
 @triton.jit
 def draw(
-    target, target_strides, size, source, source_strides, source_size, matrix, mask, offset, cells, cell, corner,
-    gain, share, white, BLOCK: tl.constexpr,
+    target, target_strides, size, source, source_strides, source_size, dtype, matrix, mask, is_masked,
+    offset, cells, cell, corner, gain, share, BLOCK: tl.constexpr,
 ):  # fmt: skip
+    """`mask` is read only if it `is_masked`, and `offset` only if `cell` is not 0."""
     index, channel = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
     y, x, valid = index // size[1], index % size[1], index < size[0] * size[1]
-    if mask is not None:
+    if is_masked:
         valid = tl.load(mask + index, valid, 0) != 0
-    from_x = tl.load(matrix) * x + tl.load(matrix + 1) * y + tl.load(matrix + 2)
-    from_y = tl.load(matrix + 3) * x + tl.load(matrix + 4) * y + tl.load(matrix + 5)
-    source += channel.to(tl.int64) * source_strides[2]
-    values = tl.zeros((BLOCK,), tl.float32)
-    for down in tl.static_range(4):
+    from_x, from_y = matrix[0] * x + matrix[1] * y + matrix[2], matrix[3] * x + matrix[4] * y + matrix[5]
+    plane, white = channel.to(tl.int64) * source_strides[2], white_of(dtype)
+    values, taps = tl.zeros((BLOCK,), tl.float32), tl.arange(0, 4)[None, :]
+    columns, column_weights = _cubic_tap(from_x[:, None], taps, source_size[1])
+    for down in range(4):
         row, row_weight = _cubic_tap(from_y, down, source_size[0])
-        for across in tl.static_range(4):
-            column, column_weight = _cubic_tap(from_x, across, source_size[1])
-            taken = tl.load(source + _pixel(source_strides, row, column), valid, 0).to(tl.float32)
-            values += row_weight * column_weight * taken
+        offsets = plane + pixel_at(source_strides, row[:, None], columns)
+        values += row_weight * tl.sum(column_weights * load_pixels(source, offsets, valid[:, None], dtype), 1)
 
-    if offset is not None:
+    if cell > 0:
         values *= gain
         for tap in tl.static_range(4):
-            row, row_weight = _linear_tap(y + corner[1], cell, tap // 2, cells[0])
-            column, column_weight = _linear_tap(x + corner[0], cell, tap % 2, cells[1])
-            added = tl.load(offset + (row * cells[1] + column) * tl.num_programs(1) + channel)
-            values += white * row_weight * column_weight * added
+            cell_row, below = _linear_tap(y + corner[1], cell, tap // 2, cells[0])
+            cell_column, beside = _linear_tap(x + corner[0], cell, tap % 2, cells[1])
+            added = tl.load(offset + (cell_row * cells[1] + cell_column) * tl.num_programs(1) + channel)
+            values += white * below * beside * added
 
-    target += channel.to(tl.int64) * target_strides[2] + _pixel(target_strides, y, x)
-    values = share * values + (1 - share) * tl.load(target, valid & (share < 1), 0).to(tl.float32)
-    _store(target, tl.minimum(tl.maximum(values, 0.0), white), valid)
+    places = channel.to(tl.int64) * target_strides[2] + pixel_at(target_strides, y, x)
+    values = share * values + (1 - share) * load_pixels(target, places, valid & (share < 1), dtype)
+    store_pixels(target, places, tl.minimum(tl.maximum(values, 0.0), white), valid, dtype)

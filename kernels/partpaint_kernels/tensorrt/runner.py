@@ -63,4 +63,9 @@ class LoadedEngine:
                 )
 
         capturable = not library.is_rtx(self.trt) or context.is_stream_capturable(self.memory.device.stream)
-        return Engine(buffers, enqueue, capturable)
+        # TensorRT finishes setting up on its first run, which must not be captured.
+        for array in buffers[:3]:
+            array[...] = np.zeros(array.shape, array.dtype)
+        enqueue(self.memory.device.stream)
+        self.memory.device.synchronize()
+        return Engine(buffers, enqueue, capturable=capturable)

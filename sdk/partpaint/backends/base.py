@@ -1,14 +1,30 @@
 """The one lifecycle that all backends share."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
+from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.framing import host
+from partpaint.framing.cancellation import stop_if_cancelled
 from partpaint.framing.frame import Frame
 from partpaint.framing.windows import Layout
 from partpaint.model.file import Model
+
+
+class BackendFailure(PartPaintError):
+    """All that a backend needs is there, and yet it does not work. `auto` warns of that."""
+
+
+@contextmanager
+def failing() -> Iterator[None]:
+    try:
+        with gpu_errors():
+            yield
+    except PartPaintError as error:
+        raise BackendFailure(str(error)) from error
 
 
 class Backend(ABC):
@@ -31,6 +47,7 @@ class Backend(ABC):
     def paint(self, frames: list[Frame]) -> None:
         """Paints frames that do not depend on each other."""
         for frame in frames:
+            stop_if_cancelled()
             with frame.on_host():
                 image, mask = host.cut(frame)
                 painting, source = self.run(image[None], mask[None], frame.stencil.noise[None])

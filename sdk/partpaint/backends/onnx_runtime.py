@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import onnx
 
-from partpaint.backends.base import Backend
+from partpaint.backends.base import Backend, failing
 from partpaint.errors import PartPaintError, one_line
 from partpaint.model.file import Model
 from partpaint.model.int8 import without_int8
 from partpaint.model.precision import to_half
 from partpaint.model.rows.lowering import lower
 from partpaint.model.runtime import CPU_PROVIDER, CUDA_PROVIDER, onnxruntime, start_session
+from partpaint.pictures.residence import find_gpu
 
 
 def _session(model: Model, proto: onnx.ModelProto, provider: Any) -> onnxruntime.InferenceSession:
@@ -24,7 +25,9 @@ def _session(model: Model, proto: onnx.ModelProto, provider: Any) -> onnxruntime
 class CpuBackend(Backend):
     name = "cpu"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, device: int | None = None) -> None:
+        if device is not None:
+            raise PartPaintError("device= chooses a GPU, which the cpu backend does not use: leave it out")
         super().__init__(model)
         proto, self._feed = lower(model)
         self._session = _session(model, proto, CPU_PROVIDER)
@@ -41,7 +44,7 @@ class CpuBackend(Backend):
 class OnnxCudaBackend(Backend):
     name = "onnx-cuda"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, device: int | None = None) -> None:
         from partpaint.backends.selfcheck import SelfCheck
 
         model = without_int8(model)[0]  # its CUDA provider would only imitate INT8, in float
@@ -52,12 +55,15 @@ class OnnxCudaBackend(Backend):
                 "then pip install 'onnxruntime-gpu[cuda,cudnn]'"
             )
         onnxruntime.preload_dlls()
-        provider = (CUDA_PROVIDER, {"cudnn_conv_algo_search": "HEURISTIC"})
+        if device is None:
+            device = found.ordinal if (found := find_gpu()) else 0
+        provider = (CUDA_PROVIDER, {"cudnn_conv_algo_search": "HEURISTIC", "device_id": device})
         self._session = _session(model, to_half(model.proto), provider)
         if CUDA_PROVIDER not in self._session.get_providers():
             raise PartPaintError("onnxruntime-gpu could not start CUDA: check the driver, and that cuDNN is installed")
         # ONNX Runtime does not say which GPU it has, so a pass cannot be remembered.
-        SelfCheck(model, self.name).network(self.run, (1, self.info.trained_size, self.info.trained_size))
+        with failing():
+            SelfCheck(model, self.name).network(self.run, (1, self.info.trained_size, self.info.trained_size))
 
     def run(self, image: np.ndarray, mask: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         painting, source = self._session.run(None, {"image": image, "mask": mask, "noise": noise})

@@ -15,6 +15,7 @@ with needs_extra("tensorrt"):
 
 from partpaint.backends.gpu import Buffers, Engine, GpuBackend
 from partpaint_kernels import cache
+from partpaint_kernels.compiler.binaries import triton_version
 from partpaint_kernels.tensorrt import library
 from partpaint_kernels.tensorrt.runner import LoadedEngine
 
@@ -26,27 +27,33 @@ DEFAULT_OPTIONS = EngineOptions()
 class TensorRtBackend(GpuBackend):
     name = "tensorrt"
 
-    def __init__(self, model: Model, given: tuple[LoadedEngine, bytes] | EngineOptions = DEFAULT_OPTIONS) -> None:
+    def __init__(
+        self,
+        model: Model,
+        device: int | None = None,
+        given: tuple[LoadedEngine, bytes] | EngineOptions = DEFAULT_OPTIONS,
+    ) -> None:
         """`given` is an engine, or how to build one."""
         with needs_extra("tensorrt"):
             library.load()
-        super().__init__(model)
-        self.loaded, serialised = self._cached_engine(model, given) if isinstance(given, EngineOptions) else given
+        super().__init__(model, device)
+        with self.session():  # TensorRT builds for the current GPU
+            self.loaded, serialised = self._cached_engine(model, given) if isinstance(given, EngineOptions) else given
         (least_batch, _, least, _), (most_batch, _, most, _) = self.loaded.least, self.loaded.most
         self.layout = Layout.of(self.info, least, most)
         self.batches = tuple(sorted({min(max(batch, least_batch), most_batch) for batch in self.batches}))
-        self.start(hashlib.sha256(serialised).hexdigest())
+        self.start(triton_version(), hashlib.sha256(serialised).hexdigest())
 
     @classmethod
-    def from_file(cls, path: Path) -> "TensorRtBackend":
+    def from_file(cls, path: Path, device: int | None) -> "TensorRtBackend":
         try:
             serialised = path.read_bytes()
         except OSError as error:
             raise PartPaintError(f"cannot read the engine {path}: {one_line(error)}") from error
         with needs_extra("tensorrt"):
             library.load()
-        loaded = LoadedEngine(serialised, Device.current(), str(path))
-        return cls(model_beside(path, loaded.model_digest), (loaded, serialised))
+        loaded = LoadedEngine(serialised, Device.current(device), str(path))
+        return cls(model_beside(path, loaded.model_digest), device, (loaded, serialised))
 
     def build(self, buffers: Buffers) -> Engine:
         return self.loaded.at(buffers)

@@ -17,6 +17,7 @@ from partpaint.errors import PartPaintError, gpu_errors, needs_extra
 REPORTED_PACKAGES = re.compile(
     r"partpaint|numpy|onnx.*|opencv.*|pillow|triton|cuda-(bindings|core)|polygraphy|tensorrt(.rtx)?(.cu\d+)?"
 )
+BUILT = {"cuda": ".cuda", "tensorrt": ".engine"}
 
 
 @click.command()
@@ -27,7 +28,7 @@ def doctor(check: bool, model: Path | None) -> None:
     """Say which backends work here, and what the others need."""
     from importlib.metadata import distributions
 
-    from partpaint.backends import BACKENDS, start
+    from partpaint.backends import fastest_first, start
     from partpaint.model.file import Model
 
     loaded = Model.load(model)
@@ -37,7 +38,7 @@ def doctor(check: bool, model: Path | None) -> None:
     click.echo(f"gpu        {_gpu()}")
     click.echo(f"model      {loaded.path.name} ({loaded.info.generator}, {loaded.digest[:12]})\n")
     working: list[str] = []
-    for name in BACKENDS:
+    for name in fastest_first(loaded):
         try:
             start(name, loaded).close()
         except PartPaintError as error:
@@ -48,7 +49,7 @@ def doctor(check: bool, model: Path | None) -> None:
     if check:
         click.echo("\nEach in a new process, on a 1024x768 picture with a 300-pixel hole:")
         outcomes = [outcome for name in working for outcome in _check(name, loaded.path)]
-        if not all(outcomes):
+        if not (outcomes and all(outcomes)):
             raise PartPaintError("a check failed: please paste this report into a bug")
 
 
@@ -66,9 +67,9 @@ def _gpu() -> str:
 
 def _check(backend: str, model: Path) -> Iterator[bool]:
     yield _report(backend, "partpaint.cli.trial", backend, model)
-    if backend == "tensorrt":
+    if backend in BUILT and model.suffix.lower() != BUILT[backend]:
         with tempfile.TemporaryDirectory() as folder:
-            copy, engine = Path(folder, "model.onnx"), Path(folder, "model.engine")
+            copy, engine = Path(folder, "model.onnx"), Path(folder, f"model{BUILT[backend]}")
             copy.write_bytes(model.read_bytes())
             yield _report("build", "partpaint", "build", copy, "-o", engine) and _report(
                 "reload", "partpaint.cli.trial", backend, copy, engine

@@ -43,10 +43,14 @@ def _set_verbosity(ctx: click.Context, param: click.Parameter, verbose: bool) ->
     logging.getLogger("partpaint").setLevel(logging.INFO if verbose else logging.WARNING)
 
 
-model = click.option("--model", type=PATH, help="An exported .onnx or a built .engine.  [default: the bundled model]")
+model = click.option(
+    "--model", type=PATH, help="An exported .onnx, or a built .cuda or .engine.  [default: the bundled model]"
+)
 backend = click.option("--backend", default="auto", help="auto, cpu, cuda, tensorrt or onnx-cuda.")
 seed = click.option("--seed", type=COUNT, default=0, metavar="N", help="Each seed gives another fill.")
 boxes = click.option("--box", "boxes", type=Numbers("X,Y,W,H", ","), multiple=True, help="Paint this box. Repeatable.")
+label = click.option("--label", type=COUNT, metavar="N", help="Paint only this number of a label map.")
+strip_metadata = click.option("--strip-metadata", is_flag=True, help="Keep only colour and orientation.")
 verbose = click.option(
     "-v",
     "--verbose",

@@ -12,9 +12,6 @@ from partpaint.errors import PartPaintError
 from partpaint.pictures.limit import MAX_MEGAPIXELS
 from partpaint.pictures.sides import Sides, parse_aspect
 
-LABEL = click.option("--label", type=options.COUNT, metavar="N", help="Paint only this number of a label map.")
-STRIP_METADATA = click.option("--strip-metadata", is_flag=True, help="Keep only colour and orientation.")
-
 
 def painting_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(
@@ -26,7 +23,7 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
                 help="Write N fills, from seeds in turn, as NAME.seedK.EXT.",
             ),
             click.option("--skip-existing", is_flag=True, help="Leave outputs that are already there."),
-            STRIP_METADATA,
+            options.strip_metadata,
             options.model,
             options.backend,
             click.option(
@@ -49,7 +46,7 @@ def painting_options(command: Callable[..., None]) -> Callable[..., None]:
     "--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole, to take an object's rim too."
 )
 @click.option("--invert", is_flag=True, help="Paint where the mask is black.")
-@LABEL
+@options.label
 @painting_options
 def inpaint(
     image: Path, mask: Path | None, boxes: tuple[tuple[int, int, int, int], ...], grow: int, invert: bool,

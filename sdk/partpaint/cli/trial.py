@@ -1,6 +1,5 @@
 """One backend's trial for `partpaint doctor --check`: `python -m partpaint.cli.trial BACKEND MODEL [ENGINE]`."""
 
-import statistics
 import sys
 import time
 import timeit
@@ -27,8 +26,8 @@ def trial(backend: str, model: str, engine: str | None = None) -> str:
             error <= max(TOLERANCE, Model.load(model).tolerance) and np.array_equal(painted[~mask], picture[~mask])
         ):
             raise PartPaintError(f"its picture is {error:.2f}/255 from the CPU's, or has changed outside the hole")
-        seconds = statistics.median(timeit.repeat(lambda: painter.inpaint(picture, mask), number=1, repeat=9))
-    return f"{error:.2f}/255 from cpu, first picture after {first:.1f} s, then {1000 * seconds:.1f} ms each"
+        runs, seconds = timeit.Timer(lambda: painter.inpaint(picture, mask)).autorange()
+    return f"{error:.2f}/255 from cpu, first picture after {first:.1f} s, then {1000 * seconds / runs:.1f} ms each"
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from partpaint.cli import options
-from partpaint.cli.paint import LABEL, STRIP_METADATA
 from partpaint.errors import PartPaintError, needs_extra
 from partpaint.files.atomic import refuse_to_overwrite
 from partpaint.pictures.sides import parse_aspect
@@ -23,12 +22,12 @@ MAX_MEGAPIXELS = 70.0  # twice 8K. A few dozen frames are in memory at a time
 @click.option("--aspect", metavar="W:H", help="Extend evenly to these proportions, such as 16:9.")
 @click.option("--grow", type=options.COUNT, default=0, metavar="PX", help="Widen the hole by so many pixels.")
 @click.option("--invert", is_flag=True, help="Paint where the mask is black.")
-@LABEL
+@options.label
 @options.seed
 @click.option("--codec", help="h264, hevc, vp9, av1, prores, ffv1 or an FFmpeg encoder.  [default: the input's]")
 @click.option("--crf", type=click.IntRange(0, 63), metavar="N", help="The encoder's quality: less is better.")
 @click.option("--no-subtitles", "subtitles", flag_value=False, default=True, help="Leave out subtitle tracks.")
-@STRIP_METADATA
+@options.strip_metadata
 @click.option("--salvage", is_flag=True, help="Paint what can be read of a damaged or unfinished file.")
 @options.model
 @options.backend

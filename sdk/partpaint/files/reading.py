@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base
 
@@ -22,21 +21,13 @@ from partpaint.files.metadata import Metadata
 from partpaint.files.palette import packed
 from partpaint.files.pillow_limits import SIZE_GUARD
 from partpaint.pictures.limit import MAX_MEGAPIXELS, check_size
+from partpaint.pictures.orientation import TURNS
 from partpaint.pictures.pillow import plain_mode, to_array
 
-READABLE = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")  # and TIFF, whose header tifffile reads
+READABLE = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF")  # and HEIF, and TIFF, whose header tifffile reads
 HEIF_COLOUR = ("nclx_profile", "content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
 ANY_SIZE = 2**31  # pixels. Our own limit is checked once the header is read, and may be above Pillow's
 COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
-TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}  # by EXIF orientation. Pillow's `exif_transpose` also rewrites the EXIF data, and fails if that is damaged
 KINDS_BY_START = {
     b"\x89P": "a damaged PNG",
     b"\xff\xd8": "a damaged JPEG",
@@ -124,9 +115,18 @@ def _header(file: BinaryIO, head: bytes) -> tuple[str, tuple[int, int]]:
         raise Unsupported(f"it is a JPEG of a rare kind ({rare}): save it as a PNG or an ordinary JPEG")
     if head.startswith(tiff.SIGNATURES):
         return "TIFF", tiff.Tiff(file).size
-    pillow_heif.register_heif_opener()
-    with SIZE_GUARD.at_least(ANY_SIZE), Image.open(file, formats=READABLE) as image:
+    with SIZE_GUARD.at_least(ANY_SIZE), Image.open(file, formats=_formats(head)) as image:
         return _kind(image), (image.height, image.width)
+
+
+def _formats(head: bytes) -> tuple[str, ...]:
+    """HEIF's library is loaded only for a file that could be one."""
+    if head[4:8] != b"ftyp":
+        return READABLE
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return (*READABLE, "HEIF")
 
 
 def _kind(image: Any) -> str:
@@ -134,8 +134,10 @@ def _kind(image: Any) -> str:
 
 
 def _decode(file: BinaryIO, head: bytes) -> PictureFile:
-    Image.open(file, formats=READABLE).verify()  # decoding a PNG skips its checksums, and would show damage as pixels
-    image: Any = Image.open(file, formats=READABLE)
+    Image.open(
+        file, formats=_formats(head)
+    ).verify()  # decoding a PNG skips its checksums, and would show damage as pixels
+    image: Any = Image.open(file, formats=_formats(head))
     kind = _kind(image)
     if kind not in ("JPEG", "HEIF") and (frames := getattr(image, "n_frames", 1)) > 1:
         advice = "paint it with `partpaint video`" if kind == "GIF" else "save the one to paint on its own"
@@ -230,6 +232,8 @@ def _transposed(jpeg: dict[str, Any]) -> dict[str, Any]:
 def _deep(data: bytes, kind: str, bits: int, orientation: int, shallow: Image.Image) -> np.ndarray:
     """Pillow cuts colour to 8 bits, so another decoder reads it, and Pillow's picture vouches for the result."""
     if kind == "HEIF":
+        import pillow_heif
+
         pixels = np.array(pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False))
     else:
         decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageCms, PngImagePlugin
 
 from partpaint.errors import PartPaintError, one_line
@@ -193,6 +192,8 @@ def _avif(file: BinaryIO, pixels: np.ndarray, source: PictureFile, encoding: Opt
 
 def _heif(file: BinaryIO, pixels: np.ndarray, source: PictureFile, encoding: Options, options: Options) -> None:
     mode = ("L", "LA", "RGB", "RGBA")[np.atleast_3d(pixels).shape[2] - 1] + (";16" if pixels.dtype == np.uint16 else "")
+    import pillow_heif
+
     heif = pillow_heif.from_bytes(mode, pixels.shape[1::-1], pixels.tobytes())
     nclx = encoding.get("nclx_profile") or {}
     options |= {name: value for name, value in encoding.items() if name != "bits"} | nclx

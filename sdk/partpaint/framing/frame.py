@@ -26,27 +26,24 @@ class Stencil:
 
     def __init__(self, window: Window, hole: np.ndarray, unknown: np.ndarray, seed: int, info: ModelInfo) -> None:
         self.window, self.seed, self.info, self.scale, self.size = window, seed, info, window.scale, window.size
-        self.unknown, self._hole = unknown[window.box], hole[window.target]
-        # How much of the network's input the picture fills.
-        self.extent = (-(-self.unknown.shape[0] // self.scale), -(-self.unknown.shape[1] // self.scale))
-        rows, columns = (
-            slice(target.start - box.start, target.stop - box.start)
-            for target, box in zip(window.target, window.box, strict=True)
-        )
-        self.target: Box = (rows, columns)
-        self.is_reused = False
+        self.network_size = self.size[::-1] if seed & 4 else self.size
+        self.noise = _noise(seed, info.noise_shape(*self.network_size))
+        self.unknown = unknown[window.box]
+        # At a bit for each pixel, they are quick to study and to upload.
+        self.unknown_bits = np.packbits(self.unknown, 1)
+        self.hole_bits = self.unknown_bits if hole is unknown else np.packbits(hole[window.box], 1)
+        (rows, columns), top, left = window.target, window.box[0].start, window.box[1].start
+        self.target: Box = slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
+        self.donors = None if self.scale == 1 else self._find_donors()
 
     def detach(self) -> None:
-        """Takes its own copy of the masks, which are cleared as painting goes on."""
-        self.unknown, self._hole = self.unknown.copy(), self._hole.copy()
+        """Takes its own copy of the mask, which is cleared as painting goes on."""
+        self.unknown = self.unknown.copy()
 
     @property
-    def network_size(self) -> tuple[int, int]:
-        return (self.size[1], self.size[0]) if self.seed & 4 else self.size
-
-    @property
-    def noise(self) -> np.ndarray:
-        return _noise(self.seed, self.info.noise_shape(*self.network_size))
+    def extent(self) -> tuple[int, int]:
+        """How much of the network's input the picture fills."""
+        return -(-self.unknown.shape[0] // self.scale), -(-self.unknown.shape[1] // self.scale)
 
     def upright(self, turned: Pixels) -> Pixels:
         """A view of a network array [..., H, W] the way up that the picture is.
@@ -60,7 +57,10 @@ class Stencil:
     @cached_property
     def paints(self) -> np.ndarray:
         """The pixels of the target that this window paints."""
-        hole, blocks = self._hole, self.window.blocks.view(np.uint8)
+        hole, blocks = (
+            np.unpackbits(self.hole_bits[self.target[0]], 1)[:, self.target[1]],
+            self.window.blocks.view(np.uint8),
+        )
         owned = blocks.repeat(BLOCK, 1)[:, : hole.shape[1]].repeat(BLOCK, 0)[: hole.shape[0]]
         return np.bitwise_and(owned, hole, out=owned)
 
@@ -72,36 +72,34 @@ class Stencil:
         known = box_sum((self.unknown == 0)[..., None], self.scale)[..., 0].round()
         return np.asarray(self.mirrored(known) <= known.max() / 2)
 
-    @cached_property
-    def donors(self) -> np.ndarray | None:
+    def _find_donors(self) -> np.ndarray | None:
         """For each cell, the flat index of a cell that can give it detail: itself, if it can. None if none can.
 
         Detail is read half a cell past a donor's edges, so all of its neighbours must be known too.
         """
-        if self.scale == 1:
-            return None
         side = self.scale * self.info.cell_size
         rows, columns = self.unknown.shape[0] // side, self.unknown.shape[1] // side
         if min(rows, columns) < 3:
             return None
-        by_row = self.unknown[: rows * side, : columns * side].reshape(rows, side, -1).max(1)
-        spoilt = cv2.dilate(by_row.reshape(rows, columns, side).max(2), np.ones((3, 3), np.uint8))
-        spoilt[[0, -1]] = spoilt[:, [0, -1]] = 255
-        if spoilt.all():
+        by_row = np.bitwise_or.reduce(self.unknown_bits[: rows * side].reshape(rows, side, -1), 1)
+        by_row = np.unpackbits(by_row, 1, columns * side)
+        by_cell = cv2.dilate(by_row, np.ones((1, side), np.uint8), anchor=(0, 0))[:, ::side]
+        spoilt = cv2.dilate(by_cell, np.ones((3, 3), np.uint8), borderValue=(255,))
+        if np.count_nonzero(spoilt) == spoilt.size:
             return None
-        cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
-        nearest, needy = nearest_zero(spoilt, cells), spoilt > 0
+        places, scatter = _places(rows, columns)
+        nearest = nearest_zero(spoilt, places.view(np.int32)[..., 0])[..., None].view(np.int16)
 
         def donor_near(places: np.ndarray) -> np.ndarray:
-            return np.array(np.divmod(nearest.take(np.ravel_multi_index(tuple(places), cells.shape, "clip")), columns))
+            return cv2.remap(nearest, places, np.empty(0), cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
         # Many cells share a nearest donor, which would repeat as a grid. So they scatter around it,
         # and those that land outside the donors bounce back in.
-        scattered = np.divmod(nearest[needy], columns) + _scatter(rows, columns)[needy].T
-        down, across = np.indices(cells.shape, np.int32)
-        down[needy], across[needy] = donor_near(2 * donor_near(scattered) - scattered)
+        scattered = nearest + scatter
+        donors = cv2.copyTo(donor_near(2 * donor_near(scattered) - scattered), spoilt, nearest.copy())
         height, width = (side // self.info.cell_size for side in self.size)
-        return np.pad(down * width + across, ((0, height - rows), (0, width - columns)), "symmetric")
+        flat = donors[..., 1] * np.int32(width) + donors[..., 0]
+        return cv2.copyMakeBorder(flat, 0, height - rows, 0, width - columns, cv2.BORDER_REFLECT)
 
     @property
     def donors_by_source(self) -> np.ndarray:
@@ -149,7 +147,7 @@ def nearest_zero(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     """At each position, the value at the nearest position where the mask is zero."""
     labels = cv2.distanceTransformWithLabels(mask, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
     labels -= 1  # they count the zeros in reading order, from one
-    return np.asarray(values[mask == 0][labels])
+    return np.asarray(values[mask == 0].take(labels, 0))
 
 
 @lru_cache(32)
@@ -158,5 +156,7 @@ def _noise(seed: int, shape: tuple[int, int, int]) -> np.ndarray:
 
 
 @lru_cache(32)
-def _scatter(rows: int, columns: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, (rows, columns, 2))
+def _places(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's x and y, as OpenCV's maps have them, and a random offset for each."""
+    scatter = np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, (rows, columns, 2))
+    return np.dstack(list(np.indices((rows, columns), np.int16))[::-1]), scatter[..., ::-1].astype(np.int16, order="C")

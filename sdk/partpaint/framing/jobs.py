@@ -1,13 +1,12 @@
 """Painting as a sequence of waves, so that many pictures can share each batch."""
 
-import itertools
 from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
 from partpaint.framing.frame import Frame, Pixels, Stencil
-from partpaint.framing.windows import Layout, bounding_box, plan
+from partpaint.framing.windows import Layout, PackedHole, plan
 from partpaint.pictures.alpha import continue_alpha
 
 Job = Iterator[list[Frame]]  # each wave must be painted before the next is asked for
@@ -28,27 +27,27 @@ def fill(pixels: Pixels, hole: np.ndarray, layout: Layout, seed: int) -> Job:
 
 def _waves(hole: np.ndarray, unknown: np.ndarray, layout: Layout, seed: int) -> Iterator[list[Stencil]]:
     """Planning takes longer than a GPU takes to paint, and videos and batches repeat their masks."""
+    if not (packed := PackedHole.of(hole)):
+        return
     key = None
-    if hole.size <= MOST_REMEMBERED and (box := bounding_box(hole)):
-        key = (layout, seed, hole.shape, box, hole[box].tobytes(), unknown is hole or unknown.tobytes())
+    if hole.size <= MOST_REMEMBERED:
+        key = (packed, seed, layout, unknown is hole or unknown.tobytes())
         for its_key, waves in list(_recent):
             if its_key == key:
-                for stencil in itertools.chain(*waves):
-                    stencil.is_reused = True
                 yield from waves
                 return
 
     waves = []
-    for windows in plan(hole, layout.sides, seed, layout.least_scale):
-        for painted in waves[-1] if waves else ():
+    for windows in plan(packed, layout.sides, seed, layout.least_scale):
+        last = waves[-1] if waves else []
+        for painted in last if key else ():
+            painted.detach()
+        for painted in last:
             kept = painted.paints - np.uint8(1)  # 0 where it paints, else 255
             hole[painted.window.target] &= kept
             unknown[painted.window.target] &= kept
         wave = [Stencil(window, hole, unknown, seed, layout.info) for window in windows]
         waves = [*waves, wave] if key else [wave]
-        if key:
-            for stencil in wave:
-                stencil.detach()
         yield wave
     if key:
         _recent.appendleft((key, waves))

@@ -1,8 +1,11 @@
 """Chooses the windows to paint, from the mask alone. Work follows the holes, not the picture."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,6 +22,7 @@ THIN = 16  # a hole no deeper than this can be cut into tiles without a visible 
 MARGIN, THIN_MARGIN = 48, 32  # the least context on each side
 JITTER = 16  # how far a seed may shift a window
 WINDOW_COST = 64 * 64  # the fixed cost of a window, as an area
+OUTSIDE = np.float32(-1)
 
 Box = tuple[slice, slice]
 
@@ -38,8 +42,7 @@ class Layout:
         return cls(info, tuple(sorted({min(max(side, least), most) for side in SIDES})))
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     box: Box  # what the network sees
     scale: int  # picture pixels to one of the network's
     size: tuple[int, int]  # the network's height and width. A box that falls short is mirrored to fill it
@@ -47,38 +50,62 @@ class Window:
     blocks: np.ndarray  # which blocks of the target belong to this window
 
 
-def plan(hole: np.ndarray, sides: tuple[int, ...], seed: int, least_scale: int = 1) -> list[list[Window]]:
+class PackedHole(NamedTuple):
+    """The blocks that a hole touches and those around them, at a bit for each pixel: a byte is one row of a block."""
+
+    shape: tuple[int, ...]  # of the picture
+    origin: tuple[int, int]  # in pixels
+    columns: int
+    bits: bytes
+
+    @classmethod
+    def of(cls, hole: np.ndarray) -> "PackedHole | None":
+        """None if it is empty. This is the only pass over the whole mask."""
+        packed: np.ndarray = np.packbits(hole, 1)
+        height, width = hole.shape
+        if width % BLOCK:  # a block at the picture's edge goes on as its last pixels do
+            packed[:, -1] |= hole[:, -1] >> width % BLOCK
+        if height % BLOCK:
+            packed = cv2.copyMakeBorder(packed, 0, -height % BLOCK, 0, 0, cv2.BORDER_REPLICATE)
+        left, top, across, down = cv2.boundingRect(packed)
+        if not down:
+            return None
+        rows = slice(max(top // BLOCK - 1, 0) * BLOCK, ((top + down - 1) // BLOCK + 2) * BLOCK)
+        kept = packed[rows, max(left - 1, 0) : left + across + 1]
+        return cls(hole.shape, (rows.start, max(left - 1, 0) * BLOCK), kept.shape[1], kept.tobytes())
+
+    def counts(self) -> np.ndarray:
+        """Of the hole's pixels in each block."""
+        rows = np.ndarray((len(self.bits) // (BLOCK * self.columns), BLOCK, self.columns), np.uint8, self.bits)
+        return np.asarray(np.add.reduce(np.bitwise_count(rows), 1, np.uint8))
+
+
+def plan(hole: PackedHole, sides: tuple[int, ...], seed: int, least_scale: int = 1) -> list[list[Window]]:
     """Waves of windows. No window sees what another of its wave paints, so a wave can be batched."""
-    bounds = bounding_box(hole, BLOCK)
-    if bounds is None:
-        return []
-    bounds = (
-        slice(bounds[0].start // BLOCK * BLOCK, bounds[0].stop),
-        slice(bounds[1].start // BLOCK * BLOCK, bounds[1].stop),
-    )
-    share = _hole_share(hole[bounds])
+    counts = hole.counts()
     # A stray known pixel is too little to paint from, unless there is nothing better.
-    solid = share > 230 if share.min() <= 230 else share == 255
+    solid = counts > int(0.9 * BLOCK**2)
+    if np.count_nonzero(solid) == solid.size:
+        solid = counts == BLOCK**2
     depth = BLOCK * cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
     if max(hole.shape) <= TRAINED_SIDE:  # reduced, it would be smaller than any picture that the network has seen
         depth = depth * (REACH / FARTHEST)
     if least_scale > 1:
         depth = np.maximum(depth, REACH * (least_scale - 0.5))
-    tiler = _Tiler(hole.shape, (bounds[0].start, bounds[1].start), sides, seed)
-    layers = [tiler.cover(blocks, layer_depth, (0, 0))[1] for blocks, layer_depth in _layers(share > 0, depth)]
+    tiler = _Tiler(hole.shape, hole.origin, sides, seed)
+    layers = [tiler.cover(layer, (0, 0))[1] for layer in _layers(counts > 0, depth)]
     # Thin holes go first, so that they do not spoil the context of thick ones.
     return _waves(layers[::-1])
 
 
 def bounding_box(hole: np.ndarray, border: int = 0) -> Box | None:
-    rows = np.flatnonzero(hole.max(1))  # several times as fast as cv2.boundingRect
-    if not len(rows):
+    _, top, _, height = cv2.boundingRect(hole.max(1)[:, None])  # three times as fast as on the whole mask
+    left, _, width, _ = cv2.boundingRect(hole[top : top + height].max(0, initial=0)[None])
+    if not height:
         return None
-    top, bottom = int(rows[0]), int(rows[-1]) + 1
-    left, last = np.flatnonzero(hole[top:bottom].max(0))[[0, -1]].tolist()
     return (
-        slice(max(top - border, 0), min(bottom + border, hole.shape[0])),
-        slice(max(left - border, 0), min(last + 1 + border, hole.shape[1])),
+        slice(max(top - border, 0), min(top + height + border, hole.shape[0])),
+        slice(max(left - border, 0), min(left + width + border, hole.shape[1])),
     )
 
 
@@ -86,37 +113,42 @@ def _scale_for(depth: float) -> int:
     return max(1, math.ceil(depth / REACH))
 
 
-def _hole_share(hole: np.ndarray) -> np.ndarray:
-    padded = cv2.copyMakeBorder(hole, 0, -hole.shape[0] % BLOCK, 0, -hole.shape[1] % BLOCK, cv2.BORDER_REPLICATE)
-    return cv2.resize(padded, (padded.shape[1] // BLOCK, padded.shape[0] // BLOCK), interpolation=cv2.INTER_AREA)
+def _greatest(values: np.ndarray) -> float:
+    return float(values.flat[values.argmax()])  # `max` takes three times as long to set up
 
 
-def _layers(blocks: np.ndarray, depth: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Sorts the holes by thickness, thickest first. A thin tail parts from the blob that it touches."""
-    while blocks.any():
-        deepest = float(depth[blocks].max())
+def _layers(blocks: np.ndarray, depth: np.ndarray) -> Iterator[np.ndarray]:
+    """Sorts the holes by thickness, thickest first. A thin tail parts from the blob that it touches.
+
+    A layer is the depth of its blocks, and -1 elsewhere.
+    """
+    while (deepest := _greatest(layer := np.where(blocks, depth, OUTSIDE))) >= 0:
         if _scale_for(deepest) == 1:
-            yield blocks, depth
+            yield layer
             return
-        core = blocks & (depth > deepest / 2)
+        core = layer > deepest / 2
         near = BLOCK * cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) <= 2 * deepest
-        labels = cv2.connectedComponents((blocks & near).view(np.uint8))[1]
-        layer = np.isin(labels, np.unique(labels[core]))
-        yield layer, np.maximum(depth, deepest / 2)
-        blocks = blocks & ~layer
+        count, labels = cv2.connectedComponents((blocks & near).view(np.uint8))
+        taken = (np.bincount(labels[core], minlength=count) > 0).take(labels)
+        yield np.where(taken, np.maximum(depth, deepest / 2), OUTSIDE)
+        blocks = blocks & ~taken
+
+
+@lru_cache(64)
+def _shift(seed: int) -> list[int]:
+    return list(np.random.default_rng(seed).integers(-JITTER, JITTER + 1, 2).tolist()) if seed else [0, 0]
 
 
 class _Tiler:
     def __init__(self, shape: tuple[int, ...], origin: tuple[int, int], sides: tuple[int, ...], seed: int) -> None:
-        self.shape, self.origin, self.sides = shape, origin, sides
-        self.shift = np.random.default_rng(seed).integers(-JITTER, JITTER + 1, 2).tolist() if seed else [0, 0]
+        self.shape, self.origin, self.sides, self.shift = shape, origin, sides, _shift(seed)
 
-    def cover(self, blocks: np.ndarray, depth: np.ndarray, corner: tuple[int, int]) -> tuple[float, list[Window]]:
-        """The cheaper of one window for all the blocks, and the best cover of their two halves."""
-        box = bounding_box(blocks.view(np.uint8))
-        assert box is not None
-        blocks, depth, corner = blocks[box], depth[box], (corner[0] + box[0].start, corner[1] + box[1].start)
-        deepest = float(depth[blocks].max())
+    def cover(self, layer: np.ndarray, corner: tuple[int, int]) -> tuple[float, list[Window]]:
+        """The cheaper of one window for all the layer's blocks, and the best cover of their two halves."""
+        blocks = layer >= 0
+        left, top, width, height = cv2.boundingRect(blocks.view(np.uint8))
+        box, corner = np.s_[top : top + height, left : left + width], (corner[0] + top, corner[1] + left)
+        blocks, layer, deepest = blocks[box], layer[box], _greatest(layer)
         window, misfit = self._window(blocks, corner, deepest)
         cost = math.inf if misfit else window.size[0] * window.size[1] + WINDOW_COST
         if cost <= 2 * (self.sides[0] ** 2 + WINDOW_COST):
@@ -124,17 +156,15 @@ class _Tiler:
 
         for axis in sorted(misfit or (0, 1), key=lambda axis: -blocks.shape[axis]):
             length = blocks.shape[axis]
-            gaps = np.flatnonzero(~blocks.any(1 - axis))
             cuttable = length > 1 and (misfit or deepest <= THIN)
             # A gap near one end would make the search as deep as the holes are many.
-            gaps = gaps[abs(gaps - length / 2) < length * (0.3 if cuttable else 0.45)]
-            if not len(gaps) and not cuttable:
+            cut = _middle_gap(np.logical_or.reduce(blocks, 1 - axis).tobytes(), 0.3 if cuttable else 0.45)
+            if cut is None and not cuttable:
                 continue
-            cut = int(gaps[abs(gaps - length / 2).argmin()]) if len(gaps) else length // 2
-            (first, second), (first_depth, second_depth) = np.split(blocks, [cut], axis), np.split(depth, [cut], axis)
-            first_cost, first_windows = self.cover(first, first_depth, corner)
-            second_corner = (corner[0] + cut * (1 - axis), corner[1] + cut * axis)
-            second_cost, second_windows = self.cover(second, second_depth, second_corner)
+            cut = length // 2 if cut is None else cut
+            first, second = (layer[:, :cut], layer[:, cut:]) if axis else (layer[:cut], layer[cut:])
+            first_cost, first_windows = self.cover(first, corner)
+            second_cost, second_windows = self.cover(second, (corner[0] + cut * (1 - axis), corner[1] + cut * axis))
             if first_cost + second_cost < cost:
                 return first_cost + second_cost, first_windows + second_windows
             break
@@ -149,7 +179,7 @@ class _Tiler:
             limit, start = self.shape[axis], self.origin[axis] + BLOCK * corner[axis]
             stop = min(start + BLOCK * blocks.shape[axis], limit)
             wanted = min(stop - start + 2 * margin * scale, limit)
-            side = next((side for side in self.sides if side * scale >= wanted), self.sides[-1])
+            side = self.sides[min(bisect_left(self.sides, wanted / scale), len(self.sides) - 1)]
             if side * scale < wanted:
                 misfit.append(axis)
             first = max(min((start + stop + (self.shift[axis] - side) * scale) // 2, limit - side * scale), 0)
@@ -159,28 +189,35 @@ class _Tiler:
         return Window((box[0], box[1]), scale, (size[0], size[1]), (target[0], target[1]), blocks), misfit
 
 
+def _middle_gap(lines: bytes, reach: float) -> int | None:
+    """The empty line that is nearest the middle, if it is within this share of the length from it."""
+    middle = len(lines) / 2
+    before, after = lines.rfind(0, 0, math.ceil(middle)), lines.find(0, math.ceil(middle))
+    gap = before if after < 0 or middle - before <= after - middle else after
+    return gap if abs(gap - middle) < reach * len(lines) else None
+
+
 def _waves(layers: list[list[Window]]) -> list[list[Window]]:
     windows = [window for layer in layers for window in layer]
-    boxes = np.array([[(side.start, side.stop) for side in window.box] for window in windows])
-    targets = np.array([[(side.start, side.stop) for side in window.target] for window in windows])
-
-    def overlap(many: np.ndarray, one: np.ndarray) -> np.ndarray:
-        return np.asarray(((many[..., 0] < one[:, 1]) & (one[:, 0] < many[..., 1])).all(1))
+    if len(windows) == 1:
+        return [windows]
+    # Two ranges overlap if each starts before the other stops, which one comparison tests on both axes.
+    boxes = np.array([(y.start, x.start, -y.stop, -x.stop) for y, x in (window.box for window in windows)])
+    targets = np.array([(y.stop, x.stop, -y.start, -x.start) for y, x in (window.target for window in windows)])
 
     waves: list[list[Window]] = []
-    wave_of = np.zeros(len(windows), int)
-    index = 0
+    wave_of: list[int] = []
     for layer in layers:
-        layer_start = index
-        for window in layer:
-            clashes = overlap(boxes[:index], targets[index]) | overlap(targets[:index], boxes[index])
-            wave = int(wave_of[:layer_start][clashes[:layer_start]].max(initial=-1)) + 1
-            taken = set(wave_of[:index][clashes].tolist())
+        layer_start = len(wave_of)
+        for index, window in enumerate(layer, layer_start):
+            sees, is_seen = boxes[index] < targets[:index], boxes[:index] < targets[index]
+            clashes = (np.logical_and.reduce(sees, 1) | np.logical_and.reduce(is_seen, 1)).nonzero()[0].tolist()
+            wave = max((wave_of[other] for other in clashes if other < layer_start), default=-1) + 1
+            taken = {wave_of[other] for other in clashes}
             while wave in taken:
                 wave += 1
             if wave == len(waves):
                 waves.append([])
             waves[wave].append(window)
-            wave_of[index] = wave
-            index += 1
+            wave_of.append(wave)
     return waves

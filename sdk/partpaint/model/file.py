@@ -11,6 +11,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from partpaint.errors import PartPaintError, one_line
+from partpaint.model import cuda_file
 
 FORMAT_VERSION = 1
 DOMAIN = "partpaint"
@@ -68,7 +69,9 @@ class Model:
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Model":
         path = BUNDLED if path is None else Path(path)
         try:
-            proto = onnx.load_model_from_string(path.read_bytes())
+            proto = onnx.load_model_from_string(
+                cuda_file.read_model(path) if cuda_file.is_one(path) else path.read_bytes()
+            )
         except OSError as error:
             raise PartPaintError(f"cannot read the model {path}: {one_line(error)}") from error
         except DecodeError as error:

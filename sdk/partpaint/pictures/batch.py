@@ -48,8 +48,10 @@ class Batch:
         if self.stack is not None:
             self.whole = self._destination(self.stack, (len(shapes), *(shapes or [self.stack.shape[1:]])[0]))
             self.painted = [self.whole[index] for index in range(len(shapes))]
-        else:
-            self.painted = [self._canvas(*pair) for pair in zip(self.pictures, shapes, strict=True)]
+            if shapes:
+                self.whole[(slice(None), *sides[0].inner(*self.pictures[0].size))] = self.stack
+            return self.painted
+        self.painted = [self._canvas(*pair) for pair in zip(self.pictures, shapes, strict=True)]
         for canvas, picture, side in zip(self.painted, self.pictures, sides, strict=True):
             if canvas is not picture.pixels:
                 canvas[side.inner(*picture.size)] = picture.pixels

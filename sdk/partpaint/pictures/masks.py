@@ -41,7 +41,7 @@ def hole_of(
     if grow and (box := bounding_box(hole, grow)):
         distance = cv2.distanceTransform(~hole[box], cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
         hole[box] = _white_where(distance <= grow)
-    if hole[0].all() and hole.all():
+    if hole[0, 0] and hole[-1, -1] and hole.all():
         raise PartPaintError(
             "the mask covers the whole picture, so nothing is left to paint from: white is painted"
             + (", and --grow widens it" if grow else "")
@@ -81,7 +81,7 @@ def _as_channels(mask: Any, keep_indices: bool) -> np.ndarray:
     ):
         got = f"{values.dtype} {values.shape}" if values.ndim else f"a {type(mask).__name__}"
         raise PartPaintError(f"a mask must be a Pillow image or numbers of shape (H, W) or (H, W, 1 to 4), not {got}")
-    return np.atleast_3d(values)
+    return values if values.ndim == 3 else values[..., None]
 
 
 def _labelled(mask: np.ndarray, label: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from partpaint.pictures.pillow import plain_mode, to_array
 from partpaint.pictures.residence import on_host, view_of
 from partpaint.pictures.sides import Sides
 
-DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
+DTYPES = frozenset(map(np.dtype, ("uint8", "uint16", "float16", "float32", "float64")))
 KEPT_INFO = ("icc_profile", "dpi")
 
 
@@ -69,7 +69,7 @@ class Picture:
 def _check_layout(array: Pixels, given: Any) -> None:
     if array.ndim == 0:
         raise PartPaintError(f"a picture must be an array or a Pillow image, not a {type(given).__name__}")
-    if array.dtype.name not in DTYPES or not array.dtype.isnative:
+    if array.dtype not in DTYPES:
         raise PartPaintError(f"a picture must be uint8, uint16 or float in 0 to 1, not {array.dtype}")
     if 0 in array.shape or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
         raise PartPaintError(

@@ -47,8 +47,8 @@ class Strip:
         dtype, channels = common_kind(arrays)
         if self.is_pillow and dtype != np.uint8 and channels > 1:
             raise PartPaintError("Pillow cannot hold deep grey with colour or alpha: pass these pictures as arrays")
-        device = next((array.device for array in arrays if is_on_gpu(array)), np)
-        self.canvas = device.empty((*size, channels), dtype)
+        allocate: Any = next((array.device.temporary for array in arrays if is_on_gpu(array)), np.empty)
+        self.canvas = allocate((*size, channels), dtype)
         for array, place in zip(arrays, self.places, strict=True):
             alike = (array.dtype, array.shape[2]) == (dtype, channels)
             self.canvas[place] = array if alike else as_kind(on_host(array), dtype, channels)

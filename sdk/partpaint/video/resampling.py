@@ -9,7 +9,7 @@ import numpy as np
 from partpaint.framing.frame import Pixels
 from partpaint.framing.host import white_of
 from partpaint.framing.windows import Box
-from partpaint.pictures.residence import is_on_gpu
+from partpaint.pictures.residence import empty_beside, is_on_gpu
 
 LEAST_GAP = 32  # pixels: nearer parts of a mask share a box
 
@@ -61,7 +61,7 @@ def draw(
         if is_on_gpu(target):
             from partpaint_kernels import video
 
-            video.draw(part, source, from_box, mask, light, corner, share, white)
+            video.draw(part, source, from_box, mask, light, corner, share)
             continue
         values = _sampled(source, from_box, part.shape)
         if light:
@@ -82,12 +82,7 @@ def copy_of(pixels: Pixels) -> Pixels:
 
 
 def blank_like(pixels: Pixels) -> Pixels:
-    # A GPU's temporaries come from a pool, which saves waiting for the driver at each frame.
-    return (
-        pixels.device.temporary(pixels.shape, pixels.dtype)
-        if is_on_gpu(pixels)
-        else np.empty(pixels.shape, pixels.dtype)
-    )
+    return empty_beside(pixels, pixels.shape)
 
 
 def translation(x: float, y: float) -> np.ndarray:

@@ -36,4 +36,7 @@ class Settings:
         if "GPU_EMULATOR_ARCHS" not in os.environ:
             return None
         archs, null, reports = (os.environ[f"GPU_EMULATOR_{name}"] for name in ("ARCHS", "NULL", "REPORTS"))
-        return cls(tuple(map(int, archs.split(","))), bool(null), Path(reports))
+        found = list(map(int, archs.split(",")))
+        if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+            found = [found[int(ordinal)] for ordinal in visible.split(",")]
+        return cls(tuple(found), bool(null), Path(reports))

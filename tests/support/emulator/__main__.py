@@ -20,7 +20,9 @@ from support.emulator.driver.gpus import GPUS
     help="A GPU's compute capability. Repeat it for several GPUs.",
 )  # fmt: skip
 @click.option("--null", is_flag=True, help="Run no kernel and copy nothing, so that only the host's work takes time.")
-@click.option("--counts", type=click.Path(path_type=Path), help="Write the driver calls and instructions here, as JSON.")
+@click.option(
+    "--counts", type=click.Path(path_type=Path), help="Write the driver calls and instructions here, as JSON."
+)
 @click.argument("command", nargs=-1, required=True)
 def main(archs: tuple[int, ...], null: bool, counts: Path | None, command: tuple[str, ...]) -> None:
     """Run COMMAND, whose Python processes then find emulated GPUs. Any fault fails it, even one that it catches."""

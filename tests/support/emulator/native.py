@@ -17,7 +17,15 @@ def built() -> Path:
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            flags = ["-O3", "-march=native", "-fno-strict-aliasing", "-Wno-psabi", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+            flags = [
+                "-O3",
+                "-march=native",
+                "-fno-strict-aliasing",
+                "-Wno-psabi",
+                "-shared",
+                "-fPIC",
+                "-Wl,-soname,libcuda.so.1",
+            ]
             subprocess.run([os.environ.get("CC", "cc"), *flags, *SOURCES, "-o", Path(folder, "built")], check=True)
             Path(folder, "built").replace(target)
     return target

@@ -1,5 +1,6 @@
 """Our backends, on the network alone."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,13 +38,18 @@ def cuda(path: Path, precision: str, inputs: Inputs) -> Contender:
     return _replayed(backend, inputs)._replace(breakdown=partial(breakdown.on_cuda, backend, model, inputs))
 
 
+def cuda_without_overlap(path: Path, precision: str, inputs: Inputs) -> Contender:
+    os.environ["PARTPAINT_OVERLAP"] = "0"  # the process is this contender's alone
+    return cuda(path, precision, inputs)._replace(breakdown=None)
+
+
 def tensorrt(path: Path, precision: str, inputs: Inputs, plugin: bool | None = None) -> Contender:
     """Built for the one shape."""
     from partpaint.backends.tensorrt import TensorRtBackend
 
     batch, _, side, _ = inputs[0].shape
     options = EngineOptions((side, side), (batch, batch), precision != "float32", plugin)
-    return _replayed(TensorRtBackend(load(path, precision), options), inputs)
+    return _replayed(TensorRtBackend(load(path, precision), given=options), inputs)
 
 
 tensorrt_without_plugin = partial(tensorrt, plugin=False)

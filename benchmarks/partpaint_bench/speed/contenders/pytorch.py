@@ -44,7 +44,9 @@ def _all_pairs(model: Model, mask: Tensor) -> Any:
     return mock.patch.object(stages, "QUERY_CHUNKS", 1 if mask.is_cuda else stages.QUERY_CHUNKS)
 
 
-def _network(transmit: Any, compiled: bool, path: Path, mask: Tensor, dtype: torch.dtype) -> Callable[..., Tensor]:
+def _network(
+    transmit: Any, compiled: bool, path: Path, mask: Tensor, dtype: torch.dtype, tuned: bool = False
+) -> Callable[..., Tensor]:
     model = Model.load(path)
     generator = generator_of(model).requires_grad_(False)
     generator.to(mask.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -53,12 +55,8 @@ def _network(transmit: Any, compiled: bool, path: Path, mask: Tensor, dtype: tor
     def paint(*inputs: Tensor) -> Tensor:
         return generator(*inputs).painting.float()
 
-    # Freezing packs the weights once. On a CPU, autotuning finds nothing better than oneDNN's convolution.
-    options: dict[str, Any] = {
-        "freezing": True,
-        "max_autotune": mask.is_cuda,
-        "coordinate_descent_tuning": mask.is_cuda,
-    }
+    # Freezing packs the weights once. Only a GPU is tuned: on a CPU, nothing beats oneDNN's convolution.
+    options: dict[str, Any] = {"freezing": True, "max_autotune": tuned, "coordinate_descent_tuning": tuned}
     return torch.compile(paint, dynamic=False, options=options) if compiled else paint
 
 
@@ -70,9 +68,9 @@ def _on_cpu(transmit: Any, compiled: bool, path: Path, precision: str, inputs: I
     return Contender(lambda: network(*tensors).numpy())
 
 
-def _on_gpu(transmit: Any, compiled: bool, path: Path, precision: str, inputs: Inputs) -> Contender:
+def _on_gpu(transmit: Any, compiled: bool, path: Path, precision: str, inputs: Inputs, tuned: bool = True) -> Contender:
     tensors, half = to_gpu(inputs), precision == "float16"
-    network = _network(transmit, compiled, path, tensors[1], torch.half if half else torch.float)
+    network = _network(transmit, compiled, path, tensors[1], torch.half if half else torch.float, tuned)
     with torch.autocast("cuda", torch.half, enabled=half, cache_enabled=False):
         return in_a_graph(network, tensors, inputs)
 
@@ -136,3 +134,4 @@ cpu, cpu_listed = partial(_on_cpu, _all_pairs, False), partial(_on_cpu, _listed,
 cpu_compiled = partial(_on_cpu, _listed, True)
 graph = partial(_on_gpu, _all_pairs, False)
 compiled, compiled_listed = partial(_on_gpu, _all_pairs, True), partial(_on_gpu, _listed, True)
+compiled_untuned = partial(compiled_listed, tuned=False)

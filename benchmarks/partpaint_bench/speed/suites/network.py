@@ -22,9 +22,11 @@ ON_CPU, ON_GPU = ("float32",), ("float16", "float32")
 # Each one's role, maker and precisions, the fastest first.
 CONTENDERS: dict[str, tuple[Literal["ours", "baseline", "for scale"], str, tuple[str, ...]]] = {
     "cuda": ("ours", "backends.cuda", ("float16",)),
+    "cuda-no-overlap": ("ours", "backends.cuda_without_overlap", ("float16",)),
     "tensorrt": ("ours", "backends.tensorrt", ("int8", *ON_GPU)),
     "onnx-cuda": ("ours", "backends.onnx_cuda", ("float16",)),
     "cpu": ("ours", "backends.cpu", ("int8", *ON_CPU)),
+    "torch-compile-untuned": ("baseline", "pytorch.compiled_untuned", ON_GPU),
     "torch-compile": ("baseline", "pytorch.compiled", ON_GPU),
     "torch-compile-listed": ("baseline", "pytorch.compiled_listed", ON_GPU),
     "torch-graph": ("baseline", "pytorch.graph", ON_GPU),

@@ -16,7 +16,8 @@ from support.emulator.driver.streams import GLOBAL, RELAXED, Capture, Context, E
 from support.emulator.ptx import executor
 from support.emulator.ptx.parser import Kernel, kernel_in
 
-Int, Word = Annotated[int, ctypes.c_int], Annotated[int, ctypes.c_uint64]  # a word is a pointer, handle or size
+Int = Annotated[int, ctypes.c_int]
+Word = Annotated[int, ctypes.c_uint64]  # a pointer, a handle or a size
 Kind = TypeVar("Kind")
 
 STATUSES = {
@@ -82,7 +83,7 @@ _primaries = [_handle(Context(ordinal, arch)) for ordinal, arch in enumerate(SET
 
 
 def _stack() -> list[int]:
-    stack: list[int] = _thread.__dict__.setdefault("contexts", [])
+    stack: list[int] = _thread.__dict__.setdefault("contexts", _primaries[:1] if SETTINGS.null else [])
     return stack
 
 
@@ -109,10 +110,15 @@ def _unsafe_in_capture(what: str) -> None:
 
 
 def _host(address: int, size: int) -> np.ndarray:
-    return np.frombuffer((ctypes.c_ubyte * size).from_address(address), np.uint8)
+    return np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(address))
 
 
 # Devices and contexts
+
+
+def cuGetProcAddress() -> str:
+    """Only the CUDA runtime calls this through its own lookup. Refused, PyTorch then finds no GPU."""
+    return "NOT_SUPPORTED"
 
 
 def cuInit(flags: Int) -> None:
@@ -246,6 +252,13 @@ def cuPointerGetAttribute(value: Word, attribute: Int, address: Word) -> str | N
         raise Fault(f"pointer attribute {attribute} is not emulated", "NOT_SUPPORTED")
     _put(value, known[attribute], ctypes.c_uint64 if attribute == 1 else ctypes.c_int)
     return None
+
+
+def cuPointerGetAttributes(count: Int, attributes: Word, values: Word, address: Word) -> str | None:
+    pairs = zip(
+        (ctypes.c_uint64 * count).from_address(values), (ctypes.c_int * count).from_address(attributes), strict=True
+    )
+    return next(filter(None, [cuPointerGetAttribute(value, attribute, address) for value, attribute in pairs]), None)
 
 
 def cuMemcpyHtoDAsync(target: Word, source: Word, size: Word, stream: Word) -> None:

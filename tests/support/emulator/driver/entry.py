@@ -20,6 +20,7 @@ from support.emulator.ptx import executor
 # Under --null, these return from C.
 WORK = ("cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuEventRecord", "cuEventQuery", "cuStreamWaitEvent")
 WAITS = ("cuStreamSynchronize", "cuEventSynchronize", "cuCtxSynchronize")
+CONTEXTS = ("cuCtxPushCurrent", "cuCtxPopCurrent")
 
 calls: Counter[str] = Counter()
 _lock = threading.RLock()
@@ -62,7 +63,7 @@ def _save_counts() -> None:
 
 @cache
 def _c_function(name: str) -> Any:
-    if api.SETTINGS.null and name.startswith(WORK + WAITS):
+    if api.SETTINGS.null and name.startswith(WORK + WAITS + CONTEXTS):
         return native.library().do_nothing
     function = getattr(api, name, None)
     hints = get_type_hints(function, include_extras=True) if function else {}

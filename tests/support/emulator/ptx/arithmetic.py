@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,12 @@ def _unary(registers: Registers, operands: Operands, name: str, kind: str) -> St
 def _binary(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
     function = _quotient if name == "div" and kind[0] != "f" else BINARY[name]
     return _apply(function, registers, operands, kind, kind, kind)
+
+
+@decodes(r"(add|min|max)\.([su]16)x2")
+def _binary_on_pairs(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
+    function, half = BINARY[name], TYPES[kind]
+    return _apply(lambda a, b: function(a.view(half), b.view(half)).view("u4"), registers, operands, *["b32"] * 3)
 
 
 @decodes(rf"mad\.lo\.{INTEGER}")
@@ -143,7 +150,8 @@ def _compare(registers: Registers, operands: Operands, name: str, unordered: str
 
 @decodes(rf"selp\.{ANY}")
 def _select(registers: Registers, operands: Operands, kind: str) -> Step:
-    return _apply(lambda a, b, first: np.where(first, a, b), registers, operands, kind, kind, kind, "pred")
+    bits = f"b{kind[1:]}"  # as arithmetic, which is several times as fast as np.where
+    return _apply(lambda a, b, first: b ^ (a ^ b) * first, registers, operands, bits, bits, bits, "pred")
 
 
 @decodes(rf"mov\.{ANY}")
@@ -156,7 +164,7 @@ def _move(registers: Registers, operands: Operands, kind: str) -> Step:
         part = f"b{int(kind[1:]) // len(target)}"
         parts = registers.source(source, kind).view(TYPES[part]).reshape(LANES, -1).T
         writes = [(registers.writer(name, part), each) for name, each in zip(target, parts, strict=True) if name != "_"]
-        return lambda mask: [write(values, mask) for write, values in writes]  # type: ignore[func-returns-value]
+        return lambda mask: [write(values, mask) for write, values in writes]
     return _apply(lambda a: a, registers, operands, kind, kind)
 
 
@@ -208,12 +216,16 @@ def _shuffle(registers: Registers, operands: Operands, mode: str) -> Step:
 
 @decodes(r"redux\.sync\.(add|min|max|and|or|xor)\.([bus]32)")
 def _reduce(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
-    def reduce(values: np.ndarray, members: np.ndarray) -> np.ndarray:
-        if members[0] != 0xFFFFFFFF:
-            raise unknown("a reduction within part of a warp")
-        return np.asarray(BINARY[name].reduce(values.reshape(-1, 32), 1).repeat(32))  # type: ignore[attr-defined]
+    function: Any = BINARY[name]
+    reduce = _apply(lambda a: function.reduce(a.reshape(-1, 32), 1).repeat(32), registers, operands[:2], kind, kind)
+    members = registers.source(operands[2], "s32")
 
-    return _apply(reduce, registers, operands, kind, kind, "b32")
+    def step(mask: Mask) -> None:
+        if (members[mask.lanes] != -1).any():
+            raise unknown("a reduction within part of a warp")
+        reduce(mask)
+
+    return step
 
 
 @decodes(r"wgmma\.(?:fence|commit_group|wait_group)\.sync\.aligned|fence\.proxy\.async\.shared|bar\.warp\.sync")

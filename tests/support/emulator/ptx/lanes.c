@@ -61,8 +61,9 @@ int load(const Operation *op, const uint8_t *active) {
     EACH_ACTIVE(lane, 1) {
         TRY(locate(&op->address, lane, op->size * op->count, &bytes));
         for (int i = 0; i < op->count; i++) {
-            uint64_t high = *(uint64_t *)(bytes + i * op->size) << spare;
-            uint64_t value[2] = {op->mode ? (uint64_t)((int64_t)high >> spare) : high >> spare};
+            uint64_t value[2] = {0};
+            copy(value, bytes + i * op->size, op->size);
+            if (op->mode) value[0] = (int64_t)(value[0] << spare) >> spare;
             copy((uint8_t *)op->registers[i] + lane * op->widths[i], value, op->widths[i]);
         }
     }
@@ -103,40 +104,54 @@ int atomic(const Operation *op, const uint8_t *active) {
 }
 
 // An asynchronous copy spoils its target at once, and lands only when it is waited for.
-#define MOST_COPIES 256
-static struct { uint8_t *target; uint32_t size, group; uint8_t bytes[16]; } copies[MOST_COPIES][LANES];
-static struct { uint32_t started, landed, groups; } queues[LANES];
+#define MOST_COPIES 128
+static struct {
+    uint32_t started, landed, groups;
+    struct { uint32_t size, group; uint8_t *targets[32], bytes[32][16]; } copies[MOST_COPIES];
+} queues[LANES / 32];
 
-void forget_copies(void) { memset(queues, 0, sizeof queues); }
+void forget_copies(void) {
+    for (int warp = 0; warp < LANES / 32; warp++) queues[warp].started = queues[warp].landed = queues[warp].groups = 0;
+}
+
+#define EACH_WARP(warp) for (int warp = 0; warp < LANES; warp += 32) if (memchr(active + warp, 1, 32))
 
 // The register is how many bytes to read. The rest are zeros.
 int start_copy(const Operation *op, const uint8_t *active) {
     static const uint8_t zeros[16], poison[16] = {[0 ... 15] = POISON};
-    EACH_ACTIVE(lane, 1) {
-        uint32_t read = ((uint32_t *)op->registers[0])[lane];
-        if ((read && read != op->size) || queues[lane].started - queues[lane].landed == MOST_COPIES) return UNKNOWN_FORM;
-        __auto_type pending = &copies[queues[lane].started++ % MOST_COPIES][lane];
-        uint8_t *source = (uint8_t *)zeros;
-        if (read) TRY(locate(&op->other, lane, op->size, &source));
-        TRY(locate(&op->address, lane, op->size, &pending->target));
-        pending->size = op->size, pending->group = queues[lane].groups;
-        copy(pending->bytes, source, op->size), copy(pending->target, poison, op->size);
+    const Address to = op->address, from = op->other;
+    const uint32_t size = op->size, *read = op->registers[0];
+    EACH_WARP(warp) {
+        __auto_type queue = &queues[warp / 32];
+        if (queue->started - queue->landed == MOST_COPIES) return UNKNOWN_FORM;
+        __auto_type pending = &queue->copies[queue->started++ % MOST_COPIES];
+        pending->size = size, pending->group = queue->groups;
+        for (int i = 0, lane = warp; i < 32; i++, lane++) {
+            uint8_t *source = (uint8_t *)zeros, *target = 0;
+            if (active[lane]) {
+                if (read[lane] && read[lane] != size) return UNKNOWN_FORM;
+                if (read[lane]) TRY(locate(&from, lane, size, &source));
+                TRY(locate(&to, lane, size, &target));
+                copy(pending->bytes[i], source, size), copy(target, poison, size);
+            }
+            pending->targets[i] = target;
+        }
     }
     return NONE;
 }
 
 int commit_copies(const Operation *op, const uint8_t *active) {
-    EACH_ACTIVE(lane, 1) queues[lane].groups++;
+    EACH_WARP(warp) queues[warp / 32].groups++;
     return NONE;
 }
 
 // All but the `count` latest groups land.
 int wait_copies(const Operation *op, const uint8_t *active) {
-    EACH_ACTIVE(lane, 1) {
-        for (; queues[lane].landed != queues[lane].started; queues[lane].landed++) {
-            __auto_type pending = &copies[queues[lane].landed % MOST_COPIES][lane];
-            if (pending->group + op->count >= queues[lane].groups) break;
-            copy(pending->target, pending->bytes, pending->size);
+    EACH_WARP(warp) {
+        for (__auto_type queue = &queues[warp / 32]; queue->landed != queue->started; queue->landed++) {
+            __auto_type pending = &queue->copies[queue->landed % MOST_COPIES];
+            if (pending->group + op->count >= queue->groups) break;
+            for (int i = 0; i < 32; i++) if (pending->targets[i]) copy(pending->targets[i], pending->bytes[i], pending->size);
         }
     }
     return NONE;
