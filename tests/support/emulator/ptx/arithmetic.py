@@ -43,6 +43,10 @@ def _quotient(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.trunc(a / b).astype(np.int64) if a.itemsize < 8 else (a - np.fmod(a, b)) // b
 
 
+def _fused(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return np.asarray(np.multiply(a, b, dtype=np.float64) + c)
+
+
 UNARY: dict[str, Callable[..., np.ndarray]] = {
     "neg": np.negative, "abs": np.abs, "not": np.invert, "ex2": np.exp2, "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a), "rcp": lambda a: 1 / a,
@@ -64,16 +68,28 @@ def _unary(registers: Registers, operands: Operands, name: str, kind: str) -> St
     return _apply(UNARY[name], registers, operands, kind, kind)
 
 
-@decodes(rf"({'|'.join(BINARY)})(?:\.lo|\.rn|\.full)?\.{ANY}")
+@decodes(rf"({'|'.join(BINARY)})(?:\.lo|\.rn|\.full|\.approx)?\.{ANY}")
 def _binary(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
     function = _quotient if name == "div" and kind[0] != "f" else BINARY[name]
+    if name in ("min", "max") and len(operands) == 4:
+        return _apply(lambda a, b, c: function(function(a, b), c), registers, operands, *[kind] * 4)
     return _apply(function, registers, operands, kind, kind, kind)
 
 
-@decodes(r"(add|min|max)\.([su]16)x2")
-def _binary_on_pairs(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
-    function, half = BINARY[name], TYPES[kind]
-    return _apply(lambda a, b: function(a.view(half), b.view(half)).view("u4"), registers, operands, *["b32"] * 3)
+@decodes(r"(add|sub|mul|min|max|fma)(?:\.rn)?\.([su]16|f16|f32)x2")
+def _on_pairs(registers: Registers, operands: Operands, name: str, kind: str) -> Step:
+    function, half, pair = _fused if name == "fma" else BINARY[name], TYPES[kind], f"b{2 * int(kind[1:])}"
+
+    def on_pairs(*sources: np.ndarray) -> np.ndarray:
+        return function(*(each.view(half) for each in sources)).astype(half).view(TYPES[pair])
+
+    return _apply(on_pairs, registers, operands, *[pair] * (4 if name == "fma" else 3))
+
+
+@decodes(r"(add|sub|fma)(?:\.rn)?\.f32\.f16")
+def _mixed_precision(registers: Registers, operands: Operands, name: str) -> Step:
+    function, halves = (_fused, 2) if name == "fma" else (BINARY[name], 1)
+    return _apply(function, registers, operands, "f32", *["f16"] * halves, "f32")
 
 
 @decodes(rf"mad\.lo\.{INTEGER}")
@@ -83,7 +99,7 @@ def _multiply_add(registers: Registers, operands: Operands, kind: str) -> Step:
 
 @decodes(rf"fma\.rn\.{FLOAT}")
 def _fused_multiply_add(registers: Registers, operands: Operands, kind: str) -> Step:
-    return _apply(lambda a, b, c: np.multiply(a, b, dtype=np.float64) + c, registers, operands, *[kind] * 4)
+    return _apply(_fused, registers, operands, *[kind] * 4)
 
 
 @decodes(r"(mul|mad)\.wide\.([us](?:16|32))")

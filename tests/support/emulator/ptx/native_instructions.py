@@ -19,6 +19,7 @@ PROBLEMS = {  # by lanes.c's `enum problem`
 }
 ATOMICS = ("add.u32", "add.s32", "add.u64", "add.f32", "add.f64", "max.s32", "max.u32", "max.s64")  # `enum atomic`
 SHARED_STRIDE = 256 << 10  # room for one block's shared memory
+_discarded = np.zeros(LANES, np.uint64)
 _shared = np.zeros((LANES // 32, SHARED_STRIDE), np.uint8)
 
 
@@ -88,10 +89,11 @@ def _load_or_store(registers: Registers, operands: Operands, name: str, space: s
     return _call(function, arrays, address=address, size=size, count=len(arrays), mode=kind[0] == "s")
 
 
-@decodes(rf"atom\.global\.gpu\.(?:relaxed|acq_rel)\.({'|'.join(ATOMICS)})")
+@decodes(rf"(?:atom|red)\.global\.gpu\.(?:relaxed|acq_rel)\.({'|'.join(ATOMICS)})")
 def _atomic(registers: Registers, operands: Operands, name: str) -> Step:
-    size, address = int(name[-2:]) // 8, _address(registers, operands[1], "global")
-    arrays = [registers.raw(operands[0]), registers.raw(operands[2], size)]
+    *old, place, operand = operands
+    size, address = int(name[-2:]) // 8, _address(registers, place, "global")
+    arrays = [registers.raw(old[0]) if old else _discarded, registers.raw(operand, size)]
     return _call("atomic", arrays, address=address, size=size, mode=ATOMICS.index(name))
 
 
