@@ -25,7 +25,7 @@ def fine_detail(picture: np.ndarray, hole: np.ndarray) -> float:
 
 
 def plainly_enlarged(painter: Painter, picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
-    with mock.patch.object(Stencil, "_find_donors", return_value=None):
+    with mock.patch.object(Stencil, "donors", property(lambda self: None)):
         return np.asarray(painter.inpaint(picture, hole))
 
 

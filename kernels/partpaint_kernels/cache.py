@@ -42,7 +42,8 @@ class Entry:
             return None
         return value if hashlib.sha256(value).digest() == checksum else None
 
-    def write(self, value: bytes) -> None:
+    def write(self, value: bytes) -> bool:
+        """False if it could not be kept."""
         partial = self.path.with_suffix(f".{secrets.token_hex(8)}.part")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -52,4 +53,11 @@ class Entry:
             finally:
                 partial.unlink(missing_ok=True)
         except OSError as error:
-            log.warning("cannot cache in %s (%s): set PARTPAINT_CACHE to a writable folder", folder(), error.strerror)
+            _warn_once(folder(), error.strerror)
+            return False
+        return True
+
+
+@cache
+def _warn_once(path: Path, reason: str) -> None:
+    log.warning("cannot cache in %s (%s): set PARTPAINT_CACHE to a writable folder", path, reason)

@@ -108,6 +108,15 @@ def test_the_background_fills_the_cache_once(monkeypatch, tmp_path):
     assert len(compiler.binaries(variants, 87)) == 2 and set(threading.enumerate()) <= before
 
 
+def test_with_a_cache_that_cannot_be_written_it_warns_once_and_starts_no_background(monkeypatch, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PARTPAINT_CACHE", str(tmp_path / "file"))
+    assert len(compiler.binaries([clearing(ARRAY).variant, copying(ARRAY, ARRAY).variant], 87)) == 2
+    monkeypatch.setattr(threading, "Thread", None)
+    compiler.compile_in_background("these", list, 87)
+    assert caplog.text.count("cannot cache") == 1
+
+
 def test_a_kernel_that_does_not_compile_is_named_in_one_line():
     with pytest.raises(GpuError, match=r"^Triton [\d.]+ cannot compile copying.clear for sm_87: .*power of 2.*$"):
         compiler.binaries([clearing(ARRAY).variant._replace(constants=(("BLOCK", 3),))], 87)

@@ -58,7 +58,7 @@ def binaries(variants: Iterable[Variant], arch: int) -> dict[Variant, Binary]:
 
 def compile_in_background(name: object, variants: Callable[[], Iterable[Variant]], arch: int) -> threading.Event:
     """Fills the cache at low priority, until the event that is returned is set. `name` stands for the variants."""
-    stop, finished = threading.Event(), _entry(arch, name)
+    stop, progress = threading.Event(), _entry(arch, name)
 
     def fill() -> None:
         try:
@@ -67,9 +67,9 @@ def compile_in_background(name: object, variants: Callable[[], Iterable[Variant]
             log.info("%s", error)
         else:
             if not stop.is_set():
-                finished.write(b"")
+                progress.write(b"finished")
 
-    if finished.read() is None:
+    if progress.read() != b"finished" and progress.write(b"started"):  # with no cache, the work would be lost
         threading.Thread(target=fill, name="partpaint compiler", daemon=True).start()
     return stop
 

@@ -34,7 +34,6 @@ class Stencil:
         self.hole_bits = self.unknown_bits if hole is unknown else np.packbits(hole[window.box], 1)
         (rows, columns), top, left = window.target, window.box[0].start, window.box[1].start
         self.target: Box = slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
-        self.donors = None if self.scale == 1 else self._find_donors()
 
     def detach(self) -> None:
         """Takes its own copy of the mask, which is cleared as painting goes on."""
@@ -72,11 +71,14 @@ class Stencil:
         known = box_sum((self.unknown == 0)[..., None], self.scale)[..., 0].round()
         return np.asarray(self.mirrored(known) <= known.max() / 2)
 
-    def _find_donors(self) -> np.ndarray | None:
+    @cached_property
+    def donors(self) -> np.ndarray | None:
         """For each cell, the flat index of a cell that can give it detail: itself, if it can. None if none can.
 
         Detail is read half a cell past a donor's edges, so all of its neighbours must be known too.
         """
+        if self.scale == 1:
+            return None
         side = self.scale * self.info.cell_size
         rows, columns = self.unknown.shape[0] // side, self.unknown.shape[1] // side
         if min(rows, columns) < 3:

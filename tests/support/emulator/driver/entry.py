@@ -17,7 +17,7 @@ from support.emulator import Fault, native
 from support.emulator.driver import api
 from support.emulator.ptx import executor
 
-# Under --null, these return from C.
+# Under --null, all of these return from C.
 WORK = ("cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuEventRecord", "cuEventQuery", "cuStreamWaitEvent")
 WAITS = ("cuStreamSynchronize", "cuEventSynchronize", "cuCtxSynchronize")
 CONTEXTS = ("cuCtxPushCurrent", "cuCtxPopCurrent")
