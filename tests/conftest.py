@@ -8,8 +8,8 @@ import skimage.data
 from hypothesis import settings
 
 from partpaint import Painter
+from partpaint.backends.devices import find_gpu
 from partpaint.framing.windows import Layout
-from partpaint.pictures.residence import find_gpu
 from support.emulator import Settings
 
 # Tests run side by side, where thread pools would only spin against each other.

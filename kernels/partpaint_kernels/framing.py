@@ -44,25 +44,27 @@ class Framing:
         def launch(kernel: str, programs: int, channels: int = 1, **given: Any) -> Launch:
             constants = {"BLOCK": BLOCK} | {name: given.pop(name) for name in list(given) if name.isupper()}
             arguments = given | {"windows": self.windows, "area": area}
-            return Launch(f"framing.{kernel}", (programs, batch, channels), arguments, constants)
+            return Launch(kernel, (programs, batch, channels), arguments, constants)
 
         image, counts, hole = buffers.image, scratch(area, np.int32), scratch(area, np.uint8)
-        beside_hole, fitted = scratch(area // step, np.uint8), scratch(area // step**2, np.uint8)
+        row_dilated, fitted = scratch(area // step, np.uint8), scratch(area // step**2, np.uint8)
         weights, composite = scratch(3 * 16, np.float32), scratch(4 * area, np.float32)
         (lowest, highest), samples = settings.float_range, area // step**2 // BLOCK
-        near = {"hole": hole, "beside_hole": beside_hole, "BAND": settings.band, "STEP": step}
+        near = {"hole": hole, "row_dilated": row_dilated, "BAND": settings.band, "STEP": step}
         self.cutting = [
-            launch("cut", area // 64, image=image, counts=counts, lowest=lowest, highest=highest, BLOCK=64),
+            launch("cutting.cut", area // 64, image=image, counts=counts, lowest=lowest, highest=highest, BLOCK=64),
             launch(
-                "make_mask", area // BLOCK, counts=counts, mask=buffers.mask, **near,
+                "cutting.make_mask", area // BLOCK, counts=counts, mask=buffers.mask, **near,
                 noise=buffers.noise, noise_size=buffers.noise.size // batch,
             ),
         ]  # fmt: skip
         self.composing = [
-            launch("gather_equations", samples, image=image, fitted=fitted, **near),
-            launch("fit_trend", samples, image=image, fitted=fitted, ridge=self.ridge, weights=weights, STEP=step),
+            launch("trend.gather_equations", samples, image=image, fitted=fitted, **near),
             launch(
-                "compose", area // BLOCK, image=image, painting=buffers.painting, hole=hole, weights=weights,
+                "trend.fit_trend", samples, image=image, fitted=fitted, ridge=self.ridge, weights=weights, STEP=step
+            ),
+            launch(
+                "trend.compose", area // BLOCK, image=image, painting=buffers.painting, hole=hole, weights=weights,
                 composite=composite, smooth=settings.smooth,
             ),
         ]  # fmt: skip
@@ -71,7 +73,7 @@ class Framing:
         sources, smoothed = scratch(cells, np.int32), scratch(cells, np.int32)
         self.choosing_sources = [
             launch(
-                "describe", cells // 32, composite=composite, hole=hole, source=buffers.source,
+                "sources.describe", cells // 32, composite=composite, hole=hole, source=buffers.source,
                 descriptions=descriptions, sources=sources, painted_gain=settings.painted_gain,
                 texture_weight=settings.texture_weight, distance_weight=settings.distance_weight, CELL=cell, BLOCK=32,
             )
@@ -79,17 +81,14 @@ class Framing:
         for distance in settings.steps:
             self.choosing_sources.append(
                 launch(
-                    "smooth_sources", cells // 32, sources=sources, descriptions=descriptions, smoothed=smoothed,
-                    step=distance, disagreement=settings.disagreement, CELL=cell, BLOCK=32,
+                    "sources.smooth_sources", cells // 32, sources=sources, descriptions=descriptions,
+                    smoothed=smoothed, step=distance, disagreement=settings.disagreement, CELL=cell, BLOCK=32,
                 )
             )  # fmt: skip
             sources, smoothed = smoothed, sources
         workers = blocks(PASTING_BLOCKS * gpu.sms, 3 * batch)
-        self.pasting = [
-            launch(
-                "paste", workers, 3, composite=composite, sources=sources, CELL=cell, OWNED=settings.block, BLOCK=128
-            )
-        ]
+        read: dict[str, Any] = {"composite": composite, "sources": sources}
+        self.pasting = [launch("pasting.paste", workers, 3, **read, CELL=cell, OWNED=settings.block, BLOCK=128)]
 
     def after(self, with_detail: bool) -> list[Launch]:
         return self.composing + self.choosing_sources * with_detail + self.pasting

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from partpaint.backends import open_backend
 from partpaint.backends.base import Backend
+from partpaint.backends.devices import gpu_number
 from partpaint.errors import PartPaintError, gpu_errors
 from partpaint.framing import jobs
 from partpaint.framing.cancellation import stop_if_cancelled
@@ -21,7 +22,7 @@ from partpaint.guide import Guide
 from partpaint.model.forks import freed_only_here
 from partpaint.pictures.batch import Batch
 from partpaint.pictures.limit import MAX_MEGAPIXELS
-from partpaint.pictures.residence import gpu_number, within
+from partpaint.pictures.residence import within
 from partpaint.pictures.sides import Sides, parse_aspect, whole_number
 from partpaint.pictures.strip import Strip, even_gaps
 

@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 import partpaint_kernels
-from partpaint.backends.cuda import every_variant
+from partpaint.backends.cuda_build import every_variant
 from partpaint.model.file import Model
 from partpaint_kernels.compiler import binaries as compiler
-from partpaint_kernels.device.array import clearing, copying
+from partpaint_kernels.device.array import DeviceArray, Foreign, clearing, copying
+from partpaint_kernels.device.driver import parameters
 from partpaint_kernels.device.gpus import REGISTERS, Gpu
+from partpaint_kernels.device.launch import Launch
 from partpaint_kernels.errors import GpuError
 from partpaint_kernels.graph.arena import Arena
 from partpaint_kernels.transmit import transmit_launches
@@ -40,13 +42,19 @@ def covering(variants):
 
     def traits(variant):
         tile = tuple(value for name, value in variant.constants if name.startswith("BLOCK"))
-        return {(variant.kernel, trait) for trait in (*variant.types, *variant.constants, tile)}
+        return {(variant.kernel, trait) for trait in (*variant.types, *variant.constants, (tile, variant.stages))}
 
     chosen, covered = [], set()
     while new := traits(best := max(variants, key=lambda variant: len(traits(variant) - covered))) - covered:
         chosen.append(best)
         covered |= new
     return chosen
+
+
+def sample(kind):
+    if isinstance(kind, tuple):
+        return tuple(map(sample, kind))
+    return {"i32": 0, "fp32": 0.0}.get(kind, DeviceArray.dense(Foreign(0, None), (1,), np.uint8))
 
 
 def inspect(binary, folder, *command):
@@ -64,7 +72,7 @@ def test_every_kernel_compiles_and_fits(arch, paper_model, tmp_path):
         f"{source.stem}.{name}"
         for source in (Path(partpaint_kernels.__file__).parent / "programs").glob("*.py")
         for name in re.findall(r"^def ([a-z]\w*)", source.read_text(), re.MULTILINE)
-        if source.stem not in ("common", "descriptor", "pixels")
+        if source.stem not in ("common", "descriptor", "pixels", "window")
     }
     assert {variant.kernel for variant in variants} == defined
 
@@ -72,6 +80,10 @@ def test_every_kernel_compiles_and_fits(arch, paper_model, tmp_path):
         kernel, constants = kernel_in(ctypes.cast(binary.cubin, ctypes.c_void_p).value), dict(variant.constants)
         opcodes = " ".join(each.opcode for each in kernel.instructions)
         assert kernel.arch == arch and ("griddepcontrol.wait" in opcodes) == binary.overlaps, variant
+        assert binary.overlaps == (arch >= 90 and not variant.kernel.startswith(("video", "copying.copy"))), variant
+        # What the launcher passes must be what the machine code takes, size for size.
+        launch = Launch(variant.kernel, (1,), {name: sample(kind) for name, kind in variant.types})
+        assert [each.size for each in kernel.parameters] == list(map(ctypes.sizeof, parameters(launch, binary)[1]))
         if binary.overlaps:  # until it has waited, it may read only the network's mask, which is long since written
             early = re.findall(r"[\w.]*\.global", opcodes.partition("griddepcontrol.wait")[0])
             assert set(early) <= ({"ld.global"} if "mask" in dict(variant.types) else set()), variant

@@ -19,7 +19,8 @@ from partpaint_kernels.device.memory import pinned
 device = Device.current()
 array, host = device.empty((1000,), np.int32), np.ones(1000, np.int32)
 launch = clearing(array)
-(binary,) = device.load([launch])
+device.load([launch])
+binary = device._functions[launch.variant][1]
 
 def clear(**arguments):
     device.launch(replace(launch, arguments=launch.arguments | arguments))

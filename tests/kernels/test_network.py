@@ -1,6 +1,7 @@
 import itertools
 import math
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partpaint.backends.cuda import every_variant
+from partpaint.backends.cuda_build import every_variant
 from partpaint.backends.selfcheck import compare, sample_inputs
 from partpaint.framing.windows import SIDES
 from partpaint.model.file import Model
@@ -31,27 +32,35 @@ def plan(model, shape, gpu=H100, proto=None):
     return Network(proto or model.proto, gpu).plan(buffers_for(model, shape, Arena().allocate))
 
 
-def assert_matches_cpu(model, device, inputs, tiles=None):
+def assert_matches_cpu(model, device, inputs, tiles=None, where=None):
     buffers = buffers_for(model, (len(inputs[0]), *inputs[0].shape[2:]), device.empty)
     engine = Network(model.proto, device.gpu).engine(buffers, tiles)
     outputs = engine.run(*inputs)
     expected = start_session(model.proto).run(None, dict(zip(("image", "mask", "noise"), inputs, strict=True)))
     assert np.isfinite(outputs[0]).all()
-    assert compare("the plan", "the file", model, inputs[1], outputs, expected) > 0
+    assert compare("the plan", "the file", model, inputs[1] if where is None else where, outputs, expected) > 0
     return engine.launches
+
+
+def assert_matches_cpu_everywhere(model, device, inputs):
+    """In the hole as it is planned, and then in the whole picture with no tile skipped."""
+    launches = assert_matches_cpu(model, device, inputs)
+    with mock.patch("partpaint_kernels.graph.convolution.MOST_HALO", -1):
+        assert_matches_cpu(model, device, inputs, where=np.ones_like(inputs[1]))
+    return launches
 
 
 def test_edge_with_a_hole_with_nothing_known_and_with_nothing_unknown(device):
     model = Model.load()
     image, mask, noise = sample_inputs(model.info, 3, 64, 64)
     mask[0], mask[2] = 1, 0
-    launches = assert_matches_cpu(model, device, (image, mask, noise))
+    launches = assert_matches_cpu_everywhere(model, device, (image, mask, noise))
     assert any(launch.kernel == "convolution.convolve" and launch.grid[2] > 1 for launch in launches)
 
 
 def test_paper(device, paper_model):
     model = Model.load(paper_model)
-    assert_matches_cpu(model, device, sample_inputs(model.info, 2, 128, 128))
+    assert_matches_cpu_everywhere(model, device, sample_inputs(model.info, 2, 128, 128))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +68,7 @@ def test_paper(device, paper_model):
 )
 def test_edge_at_full_size(device, shape):
     model = Model.load()
-    assert_matches_cpu(model, device, sample_inputs(model.info, *shape))
+    assert_matches_cpu_everywhere(model, device, sample_inputs(model.info, *shape))
 
 
 @pytest.mark.parametrize("choice", range(4))

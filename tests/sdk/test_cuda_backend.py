@@ -1,12 +1,15 @@
 """The GPU path against the CPU's."""
 
+import threading
+
 import cv2
 import numpy as np
 import pytest
 import skimage.data
 
 from partpaint import Painter, PartPaintError
-from partpaint.backends import fastest_first
+from partpaint.backends import cuda, fastest_first
+from partpaint.backends.cuda_build import every_variant
 from partpaint.backends.selfcheck import textured_picture
 from partpaint.framing import host
 from partpaint.framing.device import SETTINGS, FramingOnDevice
@@ -122,6 +125,14 @@ def test_one_call_with_many_windows_kinds_and_waves_matches_the_cpu(device, smal
         assert np.abs(ours.astype(float) - theirs)[mask > 0].mean() < 0.3 / 255 * host.white_of(picture.dtype)
 
 
+def test_starting_has_every_other_kernel_compiled_in_the_background_until_it_closes(device, small_windows, monkeypatch):
+    asked, stop = [], threading.Event()
+    monkeypatch.setattr(cuda, "compile_in_background", lambda name, variants, arch: asked.extend(variants()) or stop)
+    with Painter(backend="cuda"):
+        assert asked == every_variant(Model.load(), device.gpu) and not stop.is_set()
+    assert stop.is_set()
+
+
 def test_auto_tries_nvidias_libraries_first_where_our_kernels_have_no_tensor_cores(device, monkeypatch):
     model = Model.load()
     monkeypatch.setattr(device, "gpu", device.gpu._replace(arch=80))
@@ -161,8 +172,10 @@ def test_a_real_photo_on_each_gpu_backend(on_gpu, painter):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=False, reason="near-ties change whose detail is borrowed, and each step paints from the last")
-def test_a_real_photo_is_extended_as_on_the_cpu(on_gpu, painter):
+def test_a_real_photo_is_extended_as_on_the_cpu(on_gpu, device, painter, request):
+    if (on_gpu.backend, device.name) == ("cuda", "Emulated Orin"):
+        reason = "it is 0.38 from the CPU: cells borrow other detail, and each step paints from the last"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     picture = skimage.data.rocket()
     wide = on_gpu.outpaint(picture, aspect="21:9")
     assert np.abs(wide.astype(int) - painter.outpaint(picture, aspect="21:9")).mean() < 0.3

@@ -9,8 +9,8 @@ import pytest
 from cuda.bindings import driver as cuda
 
 from partpaint import Painter, PartPaintError
+from partpaint.backends.devices import find_gpu
 from partpaint.backends.onnx_runtime import CUDA_PROVIDER, onnxruntime
-from partpaint.pictures.residence import find_gpu
 from partpaint_kernels.device.context import call
 from partpaint_kernels.device.exchange import borrow
 from partpaint_kernels.device.memory import pinned

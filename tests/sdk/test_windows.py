@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partpaint.framing import jobs
+from partpaint.framing.bitmask import Bitmask
 from partpaint.framing.frame import Stencil
-from partpaint.framing.windows import SIDES, Layout, PackedHole, plan
+from partpaint.framing.windows import SIDES, Layout, plan
 from partpaint.model.file import Model
 
 INFO = Model.load().info
@@ -34,7 +35,7 @@ def holes(draw):
 @given(holes(), st.sampled_from([SIDES, (256,), (64,), (128, 192)]), st.integers(0, 20), st.sampled_from([1, 1, 3]))
 def test_each_hole_pixel_is_painted_once_by_a_window_that_sees_it(hole, sides, seed, least_scale):
     count = np.zeros(hole.shape, int)
-    for wave in plan(PackedHole.of(hole), sides, seed, least_scale) if hole.any() else ():
+    for wave in plan(Bitmask.of(hole), sides, seed, least_scale) if hole.any() else ():
         assert not any(overlap(a.box, b.target) for a, b in itertools.permutations(wave, 2))
         for window in wave:
             for box, target, side, limit in zip(window.box, window.target, window.size, hole.shape, strict=True):
@@ -53,13 +54,13 @@ def large():
 def test_separate_holes_get_separate_windows_in_one_wave(large):
     for x, radius in ((500, 20), (2500, 60), (4800, 400)):
         cv2.circle(large, (x, 2000), radius, 255, -1)
-    (wave,) = plan(PackedHole.of(large), SIDES, 0)
+    (wave,) = plan(Bitmask.of(large), SIDES, 0)
     assert sorted(window.scale for window in wave) == [1, 1, 6]
 
 
 def test_a_scratch_is_painted_at_its_own_scale_even_where_it_touches_a_blob(large):
     cv2.circle(cv2.line(large, (0, 0), (5999, 3999), 255, 5), (3000, 2000), 300, 255, -1)
-    windows = [window for wave in plan(PackedHole.of(large), SIDES, 0) for window in wave]
+    windows = [window for wave in plan(Bitmask.of(large), SIDES, 0) for window in wave]
     assert {window.scale for window in windows[:-1]} == {1} and windows[-1].scale > 1
     assert sum(np.prod(window.size) for window in windows) < large.size / 8
 
@@ -67,12 +68,12 @@ def test_a_scratch_is_painted_at_its_own_scale_even_where_it_touches_a_blob(larg
 def test_a_hole_that_covers_most_of_the_picture_is_brought_within_reach(large):
     large[:] = 255
     large[1500:2500, 2500:3500] = 0
-    ((window,),) = plan(PackedHole.of(large), SIDES, 0)
+    ((window,),) = plan(Bitmask.of(large), SIDES, 0)
     assert np.hypot(1500, 2500) / window.scale < 96
 
 
 def test_the_papers_four_side_case_is_one_window_at_its_own_scale():
-    ((window,),) = plan(PackedHole.of(np.pad(np.zeros((128, 128), np.uint8), 64, constant_values=255)), SIDES, 0)
+    ((window,),) = plan(Bitmask.of(np.pad(np.zeros((128, 128), np.uint8), 64, constant_values=255)), SIDES, 0)
     assert (window.size, window.scale) == ((256, 256), 1)
 
 

@@ -158,7 +158,7 @@ class Device:
 
     # Kernels
 
-    def load(self, launches: Iterable[Launch]) -> list[Binary]:
+    def load(self, launches: Iterable[Launch]) -> None:
         """Loads their kernels, and compiles any that are not prebuilt, so that launching them does neither."""
         variants = {launch.variant for launch in launches}
         found = {variant: self.prebuilt.get(variant.name) for variant in variants - self._functions.keys()}
@@ -173,7 +173,6 @@ class Device:
             function = self.context.call(cuda.cuModuleGetFunction, module, binary.name.encode())
             self.context.call(cuda.cuFuncSetAttribute, function, shared_limit, binary.shared_bytes)
             self._functions[variant] = function, binary
-        return [self._functions[variant][1] for variant in variants]
 
     def launch(self, launch: Launch) -> None:
         if launch.variant not in self._functions:

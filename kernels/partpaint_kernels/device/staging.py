@@ -31,26 +31,26 @@ class StagingBuffers:
     def __init__(self, device: Device) -> None:
         self.device, self._free, self._in_flight = device, list[Staging](), deque[Staging]()
 
-    def take(self, size: int) -> Staging:
+    def acquire(self, size: int) -> Staging:
         if self._free and (staging := self._free.pop()).host.size >= size:
             return staging
         return Staging(self.device, size)
 
-    def give_back(self, staging: Staging) -> None:
+    def release(self, staging: Staging) -> None:
         """Once the GPU has finished with it."""
         if staging.host.size <= KEPT_BYTES:
             self._free.append(staging)
 
-    def give_back_later(self, staging: Staging) -> None:
+    def release_async(self, staging: Staging) -> None:
         staging.done.record()
         self._in_flight.append(staging)
 
-    def landed(self, wait: bool = False) -> Iterator[Staging]:
-        """Takes back those in flight that the GPU has finished with. Each may be read until the next `take`."""
+    def completed(self, wait: bool = False) -> Iterator[Staging]:
+        """Takes back those in flight that the GPU has finished with. Each may be read until the next `acquire`."""
         while self._in_flight:
             if wait or len(self._in_flight) >= MOST_IN_FLIGHT:
                 self._in_flight[0].done.wait()
             elif not self._in_flight[0].done.has_passed():
                 return
-            self.give_back(staging := self._in_flight.popleft())
+            self.release(staging := self._in_flight.popleft())
             yield staging

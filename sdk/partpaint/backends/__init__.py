@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from partpaint.backends.base import Backend, BackendFailure
+from partpaint.backends.devices import find_gpu
 from partpaint.errors import PartPaintError, gpu_errors, needs_extra
 from partpaint.model import cuda_file
 from partpaint.model.file import Model
-from partpaint.pictures.residence import find_gpu
 
 log = logging.getLogger("partpaint")
 

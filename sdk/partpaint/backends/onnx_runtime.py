@@ -6,13 +6,13 @@ import numpy as np
 import onnx
 
 from partpaint.backends.base import Backend, failing
+from partpaint.backends.devices import find_gpu
 from partpaint.errors import PartPaintError, one_line
 from partpaint.model.file import Model
 from partpaint.model.int8 import without_int8
 from partpaint.model.precision import to_half
 from partpaint.model.rows.lowering import lower
 from partpaint.model.runtime import CPU_PROVIDER, CUDA_PROVIDER, onnxruntime, start_session
-from partpaint.pictures.residence import find_gpu
 
 
 def _session(model: Model, proto: onnx.ModelProto, provider: Any) -> onnxruntime.InferenceSession:

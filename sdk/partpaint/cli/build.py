@@ -56,10 +56,10 @@ def build(model: Path | None, output: Path, backend: str | None, archs: tuple[in
 
 
 def _for_cuda(model: "Model", output: Path, archs: tuple[int, ...]) -> None:
-    from partpaint.backends.cuda import build_kernels
+    from partpaint.backends.cuda_build import build_kernels
+    from partpaint.backends.devices import find_gpu
     from partpaint.files.atomic import replacing
     from partpaint.model import cuda_file
-    from partpaint.pictures.residence import find_gpu
 
     if not archs:
         if (found := find_gpu()) is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from partpaint.errors import PartPaintError
-from partpaint.framing import host, sources, trend, windows
+from partpaint.framing import bitmask, host, sources, trend
 from partpaint.framing.frame import Frame
 from partpaint_kernels.device.driver import Device
 from partpaint_kernels.device.staging import Staging, StagingBuffers
@@ -12,7 +12,7 @@ from partpaint_kernels.programs.descriptor import LAYOUT, Descriptor, dtype_code
 
 SETTINGS = Settings(
     float_range=host.FLOAT_RANGE,
-    block=windows.BLOCK,
+    block=bitmask.BLOCK,
     smooth=trend.SMOOTH,
     ridge=trend.RIDGE,
     band=trend.BAND,
@@ -29,8 +29,8 @@ ALIGNMENT = 64
 Run = tuple[Pipeline, list[Frame]]
 
 
-class _Places:
-    """Gives arrays their places in a staging buffer, before there is one. An array that comes again keeps its place."""
+class _BumpAllocator:
+    """Gives arrays their offsets in a staging buffer, before there is one. An array that comes again keeps its own."""
 
     def __init__(self, start: int) -> None:
         self.stop = start
@@ -54,14 +54,14 @@ class FramingOnDevice:
     def paint(self, runs: list[Run]) -> None:
         self.raise_earlier_faults()
         frames = [frame for _, batch in runs for frame in batch]
-        inputs = _Places(len(frames) * LAYOUT.size)
+        inputs = _BumpAllocator(len(frames) * LAYOUT.size)
         targets = [self._gather(frame, inputs) for frame in frames]
-        results = _Places(inputs.stop + FAULT_BYTES)
+        results = _BumpAllocator(inputs.stop + FAULT_BYTES)
         for target in targets:
             if target is not None:
                 results.add(target)
 
-        staging = self._buffers.take(results.stop)
+        staging = self._buffers.acquire(results.stop)
         for array, start in inputs.arrays.values():
             np.ndarray(array.shape, array.dtype, staging.host, start)[...] = array
         staging.host[inputs.stop : inputs.stop + FAULT_BYTES] = 0
@@ -80,19 +80,19 @@ class FramingOnDevice:
             self.device.synchronize()  # it may still be reading the buffer
             raise
         if self.device.caller and not results.arrays:
-            return self._buffers.give_back_later(staging)
+            return self._buffers.release_async(staging)
         self.device.synchronize()
-        self._buffers.give_back(staging)
+        self._buffers.release(staging)
         _raise_faults(staging)
         for target, start in results.arrays.values():
             target[...] = np.ndarray(target.shape, target.dtype, staging.host, start)
 
     def raise_earlier_faults(self, wait: bool = False) -> None:
         """Those of calls that returned without waiting."""
-        for staging in self._buffers.landed(wait):
+        for staging in self._buffers.completed(wait):
             _raise_faults(staging, "in an earlier call with stream=, ")
 
-    def _gather(self, frame: Frame, inputs: _Places) -> np.ndarray | None:
+    def _gather(self, frame: Frame, inputs: _BumpAllocator) -> np.ndarray | None:
         """Adds what the frame needs to the inputs. Returns its target, if that is on the host."""
         stencil, pixels = frame.stencil, frame.pixels
         inputs.add(stencil.unknown_bits)
@@ -113,7 +113,7 @@ class FramingOnDevice:
         return None
 
 
-def _describe(frame: Frame, inputs: _Places, base: int, result: int) -> Descriptor:
+def _describe(frame: Frame, inputs: _BumpAllocator, base: int, result: int) -> Descriptor:
     stencil, pixels, places = frame.stencil, frame.pixels, inputs.arrays
     (rows, columns, channels), (down, across), blocks = pixels.shape, stencil.target, stencil.window.blocks
     if result:

@@ -9,7 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from partpaint.framing.windows import BLOCK, Box, Window
+from partpaint.framing.bitmask import BLOCK
+from partpaint.framing.windows import Box, Window
 from partpaint.model.file import ModelInfo
 from partpaint.pictures.residence import is_on_gpu, on_host
 
@@ -89,7 +90,7 @@ class Stencil:
         spoilt = cv2.dilate(by_cell, np.ones((3, 3), np.uint8), borderValue=(255,))
         if np.count_nonzero(spoilt) == spoilt.size:
             return None
-        places, scatter = _places(rows, columns)
+        places, scatter = _cell_coordinates(rows, columns)
         nearest = nearest_zero(spoilt, places.view(np.int32)[..., 0])[..., None].view(np.int16)
 
         def donor_near(places: np.ndarray) -> np.ndarray:
@@ -158,7 +159,7 @@ def _noise(seed: int, shape: tuple[int, int, int]) -> np.ndarray:
 
 
 @lru_cache(32)
-def _places(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+def _cell_coordinates(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's x and y, as OpenCV's maps have them, and a random offset for each."""
     scatter = np.random.default_rng(0).integers(-SCATTER, SCATTER + 1, (rows, columns, 2))
     return np.dstack(list(np.indices((rows, columns), np.int16))[::-1]), scatter[..., ::-1].astype(np.int16, order="C")

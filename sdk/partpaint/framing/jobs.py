@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from partpaint.framing.bitmask import Bitmask
 from partpaint.framing.frame import Frame, Pixels, Stencil
-from partpaint.framing.windows import Layout, PackedHole, plan
+from partpaint.framing.windows import Layout, plan
 from partpaint.pictures.alpha import continue_alpha
 
 Job = Iterator[list[Frame]]  # each wave must be painted before the next is asked for
@@ -27,7 +28,7 @@ def fill(pixels: Pixels, hole: np.ndarray, layout: Layout, seed: int) -> Job:
 
 def _waves(hole: np.ndarray, unknown: np.ndarray, layout: Layout, seed: int) -> Iterator[list[Stencil]]:
     """Planning takes longer than a GPU takes to paint, and videos and batches repeat their masks."""
-    if not (packed := PackedHole.of(hole)):
+    if not (packed := Bitmask.of(hole)):
         return
     key = None
     if hole.size <= MOST_REMEMBERED:

@@ -1,39 +1,15 @@
 """Arrays on the host and on a GPU."""
 
-import re
 from contextlib import AbstractContextManager
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from partpaint.errors import PartPaintError, needs_extra
-from partpaint_kernels.errors import GpuError
-
-if TYPE_CHECKING:
-    from partpaint_kernels.device.driver import Device
+from partpaint.errors import needs_extra
 
 _DLPACK_CUDA = (2, 13)  # device and managed memory
-
-
-def gpu_number(device: Any) -> int | None:
-    """From a number, "cuda:1", or a torch device. None is the current GPU."""
-    if device is None:
-        return None
-    if not (found := re.fullmatch(r"cuda|(?:cuda:)?(\d{1,4})", str(device))):
-        raise PartPaintError(f"device must be a GPU's number, such as 1 or 'cuda:1', not {device!r}")
-    return int(found[1]) if found[1] else None
-
-
-def find_gpu(device: int | None = None) -> "Device | None":
-    """None if there is no such GPU, or nothing here to reach it with."""
-    try:
-        from partpaint_kernels.device.driver import Device
-
-        return Device.current(device)
-    except (ImportError, GpuError):
-        return None
 
 
 def within(stream: Any) -> AbstractContextManager[None]:

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from partpaint.framing.frame import Pixels
+from partpaint.pictures.residence import empty_beside
 from partpaint.video.fit import Fit
-from partpaint.video.resampling import Light, Region, blank_like, copy_of, draw, shrink, translation
+from partpaint.video.resampling import Light, Region, copy_of, draw, shrink, translation
 from partpaint.video.view import Hole, View, halved, moved, reduced, travel
 
 # A cell's trust is the mismatch that it withstands.
@@ -82,7 +83,7 @@ class Plate:
             draw(new, old, shift, self._kept, light)
             return new
 
-        seen = blank_like(canvas)
+        seen = empty_beside(canvas, canvas.shape)
         draw(seen, canvas, to_frame)
         self._goal = None if self._goal is None else carry(self._goal, copy_of(seen))
         self._pixels = carry(self._pixels, seen)

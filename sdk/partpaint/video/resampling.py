@@ -76,13 +76,9 @@ def draw(
 
 
 def copy_of(pixels: Pixels) -> Pixels:
-    copy = blank_like(pixels)
+    copy = empty_beside(pixels, pixels.shape)
     copy[...] = pixels
     return copy
-
-
-def blank_like(pixels: Pixels) -> Pixels:
-    return empty_beside(pixels, pixels.shape)
 
 
 def translation(x: float, y: float) -> np.ndarray:

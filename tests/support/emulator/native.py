@@ -32,5 +32,5 @@ def built() -> Path:
 
 
 @cache
-def library() -> ctypes.PyDLL:
+def loaded() -> ctypes.PyDLL:
     return ctypes.PyDLL(str(built()))

@@ -15,6 +15,7 @@ from typing import Any, get_args, get_type_hints
 
 from support.emulator import Fault, native
 from support.emulator.driver import api
+from support.emulator.driver.handles import SETTINGS, STATUSES
 from support.emulator.ptx import executor
 
 # Under --null, all of these return from C.
@@ -34,16 +35,16 @@ def _answer(name: str, function: Callable[..., str | None] | None, arguments: tu
         try:
             if function is None:
                 raise Fault("this driver call is not emulated", "NOT_SUPPORTED")
-            return api.STATUSES[function(*arguments) or "SUCCESS"]
+            return STATUSES[function(*arguments) or "SUCCESS"]
         except MemoryError:
-            return api.STATUSES["OUT_OF_MEMORY"]
+            return STATUSES["OUT_OF_MEMORY"]
         except Fault as fault:
             _report(f"{name}: {fault}")
-            return api.STATUSES[fault.status]
+            return STATUSES[fault.status]
         except BaseException as error:  # ctypes would print it, and return success
             traceback.print_exc()
             _report(f"{name}: the emulator stopped with {error!r}")
-            return api.STATUSES["UNKNOWN"]
+            return STATUSES["UNKNOWN"]
         finally:
             if collecting:
                 gc.enable()
@@ -51,21 +52,21 @@ def _answer(name: str, function: Callable[..., str | None] | None, arguments: tu
 
 def _report(message: str) -> None:
     print(f"emulator: {message}", file=sys.stderr)
-    with (api.SETTINGS.reports / f"{os.getpid()}.faults").open("a") as file:
+    with (SETTINGS.reports / f"{os.getpid()}.faults").open("a") as file:
         print(message, file=file)
 
 
 @atexit.register
 def _save_counts() -> None:
     counts = {"calls": calls, "kernels": executor.instructions}
-    (api.SETTINGS.reports / f"{os.getpid()}.counts").write_text(json.dumps(counts))
+    (SETTINGS.reports / f"{os.getpid()}.counts").write_text(json.dumps(counts))
 
 
 @cache
 def _c_function(name: str) -> Any:
-    if api.SETTINGS.null and name.startswith(WORK + WAITS + CONTEXTS):
-        return native.library().do_nothing
-    function = getattr(api, name, None)
+    if SETTINGS.null and name.startswith(WORK + WAITS + CONTEXTS):
+        return native.loaded().do_nothing
+    function = api.CALLS.get(name)
     hints = get_type_hints(function, include_extras=True) if function else {}
     types = [get_args(hint)[1] for parameter, hint in hints.items() if parameter != "return"]
     return ctypes.CFUNCTYPE(ctypes.c_int, *types)(lambda *arguments: _answer(name, function, arguments))
@@ -76,4 +77,4 @@ def _look_up(name: bytes) -> int | None:
     return ctypes.cast(_c_function(name.decode()), ctypes.c_void_p).value
 
 
-ctypes.c_void_p.in_dll(native.library(), "look_up").value = ctypes.cast(_look_up, ctypes.c_void_p).value
+ctypes.c_void_p.in_dll(native.loaded(), "look_up").value = ctypes.cast(_look_up, ctypes.c_void_p).value

@@ -44,7 +44,7 @@ class Operation(ctypes.Structure):
     )  # fmt: skip
 
 
-machine = Machine.in_dll(native.library(), "machine")
+machine = Machine.in_dll(native.loaded(), "machine")
 machine.heap, machine.owners, machine.shared = (each.ctypes.data for each in (heap.bytes, heap.owners, _shared))
 machine.base, machine.capacity, machine.shared_stride = BASE, CAPACITY, SHARED_STRIDE
 
@@ -52,7 +52,7 @@ machine.base, machine.capacity, machine.shared_stride = BASE, CAPACITY, SHARED_S
 def start_blocks(threads: int, shared_bytes: int, ordinal: int) -> None:
     machine.threads, machine.shared_bytes, machine.owner = threads, shared_bytes, ordinal + 1
     _shared[: LANES // threads, :shared_bytes] = POISON
-    native.library().forget_copies()
+    native.loaded().forget_copies()
 
 
 def _address(registers: Registers, operand: Operand, space: str) -> Address:
@@ -69,7 +69,7 @@ def _call(name: str, arrays: Sequence[np.ndarray] = (), **fields: object) -> Ste
     operation = Operation(**fields)
     operation.registers[: len(arrays)] = [array.ctypes.data for array in arrays]
     operation.widths[: len(arrays[:4])] = [array.itemsize for array in arrays[:4]]
-    function, pointer = getattr(native.library(), name), ctypes.byref(operation)
+    function, pointer = getattr(native.loaded(), name), ctypes.byref(operation)
     function.argtypes = ctypes.c_void_p, ctypes.c_void_p
 
     def step(mask: Mask) -> None:
